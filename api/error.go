@@ -1,0 +1,63 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is the stable name of a kind of failure. It is itself an error, so that
+// errors.Is(err, api.NotFound) works on either side of the wire.
+type Code string
+
+// The kinds of failure.
+const (
+	Invalid         Code = "invalid"           // the request is malformed
+	Unauthorized    Code = "unauthorized"      // the token is missing, unknown, expired or revoked
+	Forbidden       Code = "forbidden"         // the caller, or the user inside, may not do this
+	NotFound        Code = "not_found"         // no such sandbox, job, file, image or token
+	Conflict        Code = "conflict"          // the name is taken, or the state does not allow it
+	TooLarge        Code = "too_large"         // an input is past its limit
+	Unsupported     Code = "unsupported"       // this tier or host cannot enforce an option
+	NoSpace         Code = "no_space"          // a disk or a cache is full
+	Unavailable     Code = "unavailable"       // a daemon, guest or registry does not answer
+	CommandNotFound Code = "command_not_found" // why a command exited with 127 before it started
+	CannotRun       Code = "cannot_run"        // why a command exited with 126 before it started
+	Internal        Code = "internal"          // anything else
+)
+
+func (c Code) Error() string { return string(c) }
+
+// Error is the body of every failed request.
+type Error struct {
+	Code    Code   `json:"code" doc:"Stable name of the kind of failure."`
+	Message string `json:"message" doc:"What went wrong."`
+	Hint    string `json:"hint" doc:"What to do about it; may be empty."`
+}
+
+// Errorf returns an error of the given kind.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// WithHint returns a copy of e that says what to do.
+func (e *Error) WithHint(format string, args ...any) *Error {
+	return &Error{Code: e.Code, Message: e.Message, Hint: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the error's [Code].
+func (e *Error) Unwrap() error { return e.Code }
+
+// AsError gives any error the form in which it crosses the wire: the whole
+// message, with the code and hint of the [Error] that it wraps.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	flat := &Error{Code: Internal, Message: err.Error()}
+	if cause, ok := errors.AsType[*Error](err); ok {
+		flat.Code, flat.Hint = cause.Code, cause.Hint
+	}
+	return flat
+}

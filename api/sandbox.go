@@ -1,0 +1,109 @@
+package api
+
+import "time"
+
+// Tier is a kind of isolation.
+type Tier string
+
+// The tiers.
+const (
+	Native Tier = "native" // namespaces, seccomp and Landlock on the host's kernel
+	GVisor Tier = "gvisor" // a kernel of its own, in user space
+)
+
+// HostImage is the default image: this machine's programs and none of its data.
+const HostImage = "host"
+
+// Spec describes a sandbox. Its zero value is a valid one.
+type Spec struct {
+	Name  string `json:"name,omitempty" doc:"Unique within the tenant: letters, digits, '.', '_' and '-'."`
+	Image string `json:"image,omitempty" doc:"'host' (the default) or an OCI reference, which is pulled if it is not here."`
+	Tier  Tier   `json:"tier,omitempty" doc:"'native' (the default) or 'gvisor'."`
+	Limits
+	TTL      Duration          `json:"ttl,omitempty" doc:"Remove the sandbox after this long, unless renewed."`
+	Mounts   []Mount           `json:"mounts,omitempty" doc:"Paths of the daemon's machine to show inside. Needs an admin."`
+	Tmpfs    []Tmpfs           `json:"tmpfs,omitempty" doc:"Folders kept in memory."`
+	ReadOnly bool              `json:"read_only,omitempty" doc:"Make the image's files read-only."`
+	Ulimits  []Ulimit          `json:"ulimits,omitempty"`
+	Env      map[string]string `json:"env,omitempty" doc:"Variables of every command."`
+	Labels   map[string]string `json:"labels,omitempty"`
+}
+
+// Limits bound what a sandbox uses. Zero asks for the default.
+type Limits struct {
+	Memory     Size    `json:"memory,omitempty" doc:"Past this, a process is killed."`
+	MemorySoft Size    `json:"memory_soft,omitempty" doc:"Past this, memory is reclaimed first."`
+	CPUs       float64 `json:"cpus,omitempty" doc:"Processors' worth of time; may be a fraction."`
+	Pids       int     `json:"pids,omitempty" doc:"Processes and threads at once."`
+	IOWeight   int     `json:"io_weight,omitempty" doc:"Share of a busy disk, 1 to 1000; others have 100."`
+	Disk       Size    `json:"disk,omitempty" doc:"Size of the file system that holds the sandbox's writes."`
+}
+
+// MountMode says whether a sandbox can change a mount.
+type MountMode string
+
+// The mount modes.
+const (
+	ReadOnly  MountMode = "ro"
+	ReadWrite MountMode = "rw"
+)
+
+// Mount shows a file or folder of the daemon's machine inside a sandbox.
+type Mount struct {
+	Source string    `json:"source" doc:"Absolute path on the daemon's machine."`
+	Target string    `json:"target" doc:"Absolute path inside."`
+	Mode   MountMode `json:"mode,omitempty" doc:"'ro' (the default) or 'rw'."`
+}
+
+// Tmpfs is a folder kept in memory, which counts toward the memory limit.
+type Tmpfs struct {
+	Target string `json:"target" doc:"Absolute path inside."`
+	Size   Size   `json:"size,omitempty" doc:"By default, half of the memory limit."`
+}
+
+// Ulimit is a resource limit of every process, as in ulimit(1).
+type Ulimit struct {
+	Name string `json:"name" doc:"Such as 'nofile', 'fsize' or 'stack'."`
+	Soft int64  `json:"soft" doc:"-1 means unlimited."`
+	Hard int64  `json:"hard" doc:"-1 means unlimited."`
+}
+
+// State is where a sandbox is in its life.
+type State string
+
+// The states.
+const (
+	Running State = "running"
+	Paused  State = "paused"  // processes are kept, and get no time
+	Stopped State = "stopped" // only files are kept
+)
+
+// Sandbox is a [Spec] with its defaults filled in, and what became of it.
+type Sandbox struct {
+	ID string `json:"id"`
+	Spec
+	State     State     `json:"state" doc:"'running', 'paused' or 'stopped'."`
+	Reason    string    `json:"reason,omitempty" doc:"Why it is paused or stopped, when nobody asked for that."`
+	Tenant    string    `json:"tenant"`
+	Throwaway bool      `json:"throwaway,omitempty" doc:"Made by a run, and removed with it."`
+	User      string    `json:"user" doc:"Whom commands run as by default."`
+	Workdir   string    `json:"workdir" doc:"Where commands run by default."`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Warnings  []string  `json:"warnings,omitempty" doc:"Defaults that this host cannot enforce."`
+}
+
+// Renewal sets a sandbox's remaining lifetime.
+type Renewal struct {
+	TTL Duration `json:"ttl" doc:"From now. Zero keeps the sandbox until it is removed."`
+}
+
+// Stats is what a sandbox uses now.
+type Stats struct {
+	Memory      Size    `json:"memory_bytes"`
+	MemoryLimit Size    `json:"memory_limit_bytes" doc:"Zero when there is none."`
+	CPUSeconds  float64 `json:"cpu_seconds" doc:"Since it last started."`
+	Pids        int     `json:"pids" doc:"Processes and threads, as the host counts them."`
+	Disk        Size    `json:"disk_bytes" doc:"What its files take, beyond the image."`
+	DiskLimit   Size    `json:"disk_limit_bytes" doc:"Zero when there is none."`
+}

@@ -1,0 +1,38 @@
+package api
+
+import "time"
+
+// Action is what a step did.
+type Action string
+
+// The actions.
+const (
+	ActionExec   Action = "exec"
+	ActionRead   Action = "read"
+	ActionWrite  Action = "write"
+	ActionList   Action = "list"
+	ActionStat   Action = "stat"
+	ActionMkdir  Action = "mkdir"
+	ActionMove   Action = "move"
+	ActionRemove Action = "remove"
+	ActionWatch  Action = "watch"
+	ActionPack   Action = "copy_out"
+	ActionUnpack Action = "copy_in"
+)
+
+// Step is one action in a sandbox's timeline.
+type Step struct {
+	Step       int       `json:"step" doc:"From 1."`
+	Action     Action    `json:"action"`
+	Argv       []string  `json:"argv,omitempty"`
+	Path       string    `json:"path,omitempty"`
+	To         string    `json:"to,omitempty" doc:"Of a move."`
+	User       string    `json:"user,omitempty" doc:"If it was not the sandbox's."`
+	StartedAt  time.Time `json:"started_at"`
+	Running    bool      `json:"running,omitempty"`
+	DurationMS float64   `json:"duration_ms"`
+	ExitCode   *int      `json:"exit_code,omitempty" doc:"Of a command that has ended."`
+	TimedOut   bool      `json:"timed_out,omitempty"`
+	Denials    []Denial  `json:"denials" nullable:"false"`
+	Error      *Error    `json:"error,omitempty" doc:"Why the action failed."`
+}

@@ -1,0 +1,24 @@
+package api
+
+import "time"
+
+// DefaultTenant owns what is made over the Unix socket, or with a token that
+// names no tenant.
+const DefaultTenant = "default"
+
+// TokenSpec asks for a token.
+type TokenSpec struct {
+	Tenant string   `json:"tenant,omitempty"`
+	Admin  bool     `json:"admin,omitempty" doc:"May mount host paths, manage tokens and stop the daemon."`
+	TTL    Duration `json:"ttl,omitempty" doc:"By default it lasts until it is revoked."`
+}
+
+// Token opens the TCP listener to one tenant.
+type Token struct {
+	ID        string    `json:"id"`
+	Secret    string    `json:"token,omitempty" doc:"Shown once, at creation."`
+	Tenant    string    `json:"tenant"`
+	Admin     bool      `json:"admin"`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}

@@ -1,0 +1,54 @@
+// Package home names the places in the state directory.
+package home
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Dir is the absolute path of a state directory.
+type Dir string
+
+// Find returns FUMEHOOD_HOME, or else the XDG state directory's "fumehood".
+func Find() (Dir, error) {
+	dir := os.Getenv("FUMEHOOD_HOME")
+	if xdg := os.Getenv("XDG_STATE_HOME"); dir == "" && filepath.IsAbs(xdg) {
+		dir = filepath.Join(xdg, "fumehood")
+	}
+	if dir == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("find the state directory: %w; set FUMEHOOD_HOME", err)
+		}
+		dir = filepath.Join(user, ".local", "state", "fumehood")
+	}
+	dir, err := filepath.Abs(dir)
+	return Dir(dir), err
+}
+
+// Socket is where the daemon serves the API.
+func (d Dir) Socket() string { return d.join("fumehood.sock") }
+
+// PIDFile holds the daemon's process id.
+func (d Dir) PIDFile() string { return d.join("fumehoodd.pid") }
+
+// Log takes the output of a daemon that started by itself, and of the keeper.
+func (d Dir) Log() string { return d.join("fumehoodd.log") }
+
+// Database holds sandboxes, images and tokens.
+func (d Dir) Database() string { return d.join("state.db") }
+
+// Layers holds the images' unpacked layers.
+func (d Dir) Layers() string { return d.join("layers") }
+
+// Sandboxes holds a folder for each sandbox.
+func (d Dir) Sandboxes() string { return d.join("sandboxes") }
+
+// Keeper holds the keeper's socket and records.
+func (d Dir) Keeper() string { return d.join("keeper") }
+
+// Programs holds what "doctor --fix" installed.
+func (d Dir) Programs() string { return d.join("bin") }
+
+func (d Dir) join(name string) string { return filepath.Join(string(d), name) }

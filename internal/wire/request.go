@@ -1,0 +1,104 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// Version is the newest protocol that this build speaks. A guest outlives its
+// daemon, so the daemon must keep speaking every version that was released.
+const Version = 1
+
+// Request opens a call. Exactly one field is set.
+type Request struct {
+	Hello  *Hello       `json:"hello,omitempty"`
+	Start  *Start       `json:"start,omitempty"`
+	Attach *Attach      `json:"attach,omitempty"`
+	Input  *Input       `json:"input,omitempty"`
+	Signal *Signal      `json:"signal,omitempty"`
+	Resize *Resize      `json:"resize,omitempty"`
+	Jobs   *struct{}    `json:"jobs,omitempty"`
+	File   *FileRequest `json:"file,omitempty"`
+}
+
+// Hello is the first call on a connection, and also its reply.
+type Hello struct {
+	Version  int      `json:"version"`
+	Features []string `json:"features,omitempty"` // what was added without a new version
+}
+
+// Start runs a job. The reply is as for [Attach].
+type Start struct {
+	Job        int               `json:"job"`
+	Argv       []string          `json:"argv"`
+	Env        []string          `json:"env"`
+	User       string            `json:"user"`
+	Workdir    string            `json:"workdir"`
+	Timeout    time.Duration     `json:"timeout,omitempty"`
+	Stdin      []byte            `json:"stdin,omitempty"`
+	OpenStdin  bool              `json:"open_stdin,omitempty"`
+	Terminal   *api.TerminalSize `json:"terminal,omitempty"`
+	Background bool              `json:"background,omitempty"`
+}
+
+// Attach reads a job's output from an offset. The reply is a [Progress] with
+// Started, then data frames and more of [Progress], until one with Exit or Idle.
+type Attach struct {
+	Job    int   `json:"job"`
+	Offset int64 `json:"offset,omitempty"`
+	Follow bool  `json:"follow,omitempty"` // wait for the job to end
+	Quiet  bool  `json:"quiet,omitempty"`  // send no output
+}
+
+// Progress is news of a job other than its output.
+type Progress struct {
+	Started bool  `json:"started,omitempty"`
+	Dropped int64 `json:"dropped,omitempty"` // bytes to skip, which are no longer kept
+	Idle    bool  `json:"idle,omitempty"`    // all output so far was sent, and the job runs on
+	Exit    *Exit `json:"exit,omitempty"`
+}
+
+// Exit is how a job's first process ended.
+type Exit struct {
+	Code     int           `json:"code"`
+	Duration time.Duration `json:"duration"`
+	TimedOut bool          `json:"timed_out,omitempty"`
+	Killed   bool          `json:"killed,omitempty"`  // the guest sent it SIGKILL, on request or at the timeout
+	Alone    bool          `json:"alone,omitempty"`   // no other job had a process while it ran
+	Starved  []string      `json:"starved,omitempty"` // programs of the job that the guest killed for memory
+	Origin   Origin        `json:"origin"`
+	Failure  *api.Error    `json:"failure,omitempty"` // why it never started
+}
+
+// Origin is how the host recognises the processes of one job.
+type Origin struct {
+	PID int    `json:"pid"` // of its first process, inside the sandbox
+	Tag uint64 `json:"tag"` // inode of the UTS namespace that all of them, and only they, are in
+}
+
+// Input writes to a job's standard input. The reply is empty.
+type Input struct {
+	Job    int    `json:"job"`
+	Offset int64  `json:"offset"` // bytes sent before Data, so that a repeat is harmless; -1 appends
+	Data   []byte `json:"data,omitempty"`
+	Close  bool   `json:"close,omitempty"`
+}
+
+// Signal signals a job. The reply is empty.
+type Signal struct {
+	Job    int `json:"job"`
+	Number int `json:"number"`
+}
+
+// Resize changes a job's terminal. The reply is empty.
+type Resize struct {
+	Job  int              `json:"job"`
+	Size api.TerminalSize `json:"size"`
+}
+
+// Output counts what a job wrote. The reply to Jobs is a map of them by job.
+type Output struct {
+	Written int64 `json:"written"`
+	Dropped int64 `json:"dropped"`
+}

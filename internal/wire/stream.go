@@ -1,0 +1,190 @@
+// Package wire is the protocol between the daemon and a guest.
+//
+// One connection carries many streams, and each stream carries one call: a
+// [Request], then frames in either direction. A frame is a kind byte, a 32-bit
+// big-endian length and that many bytes. The daemon trusts nothing that comes
+// back, so every frame has a limit.
+package wire
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// Kind says what a frame holds.
+type Kind byte
+
+// The kinds of frame.
+const (
+	KindMessage Kind = iota + 1 // JSON, whose type the call's order gives
+	KindError                   // an api.Error, which ends the call
+	KindData                    // bytes of a body, or of a job's stdout
+	KindStderr                  // bytes of a job's stderr
+	KindEnd                     // the body before it is whole
+)
+
+// Limits on a frame's payload.
+const (
+	MaxMessage = 8 << 20 // room for the largest command, with every byte escaped
+	MaxData    = 64 << 10
+)
+
+const headerSize = 5
+
+// ErrProtocol marks a peer that broke the protocol.
+var ErrProtocol = errors.New("broken guest protocol")
+
+// Stream is one call. One goroutine may read while another writes.
+type Stream struct {
+	conn    net.Conn
+	reader  *bufio.Reader
+	payload []byte
+	pending []byte
+}
+
+// NewStream frames conn.
+func NewStream(conn net.Conn) *Stream {
+	return &Stream{conn: conn, reader: bufio.NewReaderSize(conn, 512)}
+}
+
+// Close ends the call, and any read or write that is waiting on it.
+func (s *Stream) Close() error {
+	interrupt(s.conn)
+	return s.conn.Close()
+}
+
+// HungUp returns a channel that closes when the other side ends the call, and
+// from then on fails writes, which would otherwise wait for a reader forever.
+// It takes over the reading side.
+func (s *Stream) HungUp() <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		_, _ = s.reader.Discard(math.MaxInt)
+		interrupt(s.conn)
+		close(done)
+	}()
+	return done
+}
+
+func interrupt(conn net.Conn) { _ = conn.SetDeadline(time.Unix(1, 0)) }
+
+// Queue adds a frame to those that the next write or Flush sends. Each write
+// wakes the other side, which costs more than a short command's own work.
+func (s *Stream) Queue(kind Kind, payload []byte) {
+	s.pending = append(s.pending, byte(kind))
+	s.pending = binary.BigEndian.AppendUint32(s.pending, uint32(len(payload)))
+	s.pending = append(s.pending, payload...)
+}
+
+// QueueMessage queues message as JSON.
+func (s *Stream) QueueMessage(message any) error {
+	payload, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	if len(payload) > MaxMessage {
+		return api.Errorf(api.TooLarge, "a message of %d bytes is past the limit of %d", len(payload), MaxMessage)
+	}
+	s.Queue(KindMessage, payload)
+	return nil
+}
+
+// Flush sends the queued frames.
+func (s *Stream) Flush() error {
+	if len(s.pending) == 0 {
+		return nil
+	}
+	_, err := s.conn.Write(s.pending)
+	s.pending = s.pending[:0]
+	return err
+}
+
+// Send sends message as JSON.
+func (s *Stream) Send(message any) error {
+	if err := s.QueueMessage(message); err != nil {
+		return err
+	}
+	return s.Flush()
+}
+
+// Fail ends the call with an error, which the other side's next read returns.
+func (s *Stream) Fail(cause error) error {
+	payload, err := json.Marshal(api.AsError(cause))
+	if err != nil {
+		return err
+	}
+	s.Queue(KindError, payload)
+	return s.Flush()
+}
+
+// Next reads a frame, whose payload is valid until the next read. An error
+// frame is returned as its [api.Error], and a closed stream as
+// [io.ErrUnexpectedEOF], since every call has an ending of its own.
+func (s *Stream) Next() (Kind, []byte, error) {
+	var header [headerSize]byte
+	if err := s.fill(header[:]); err != nil {
+		return 0, nil, err
+	}
+	kind, size := Kind(header[0]), int64(binary.BigEndian.Uint32(header[1:]))
+	limit := int64(MaxData)
+	if kind == KindMessage {
+		limit = MaxMessage
+	}
+	switch {
+	case kind < KindMessage || kind > KindEnd:
+		return 0, nil, fmt.Errorf("%w: a frame of unknown kind %d", ErrProtocol, kind)
+	case size > limit:
+		return 0, nil, fmt.Errorf("%w: a frame of %d bytes is past the limit of %d", ErrProtocol, size, limit)
+	case size > int64(cap(s.payload)):
+		s.payload = make([]byte, size)
+	}
+	payload := s.payload[:size]
+	if err := s.fill(payload); err != nil {
+		return 0, nil, err
+	}
+	if kind == KindError {
+		failure := new(api.Error)
+		if err := Decode(payload, failure); err != nil {
+			return 0, nil, err
+		}
+		return 0, nil, failure
+	}
+	return kind, payload, nil
+}
+
+func (s *Stream) fill(buffer []byte) error {
+	_, err := io.ReadFull(s.reader, buffer)
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// Receive reads a frame that must be a message.
+func (s *Stream) Receive(message any) error {
+	kind, payload, err := s.Next()
+	if err != nil {
+		return err
+	}
+	if kind != KindMessage {
+		return fmt.Errorf("%w: a frame of kind %d in place of a message", ErrProtocol, kind)
+	}
+	return Decode(payload, message)
+}
+
+// Decode reads a message frame's payload.
+func Decode(payload []byte, message any) error {
+	if err := json.Unmarshal(payload, message); err != nil {
+		return fmt.Errorf("%w: %w", ErrProtocol, err)
+	}
+	return nil
+}
