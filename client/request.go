@@ -1,0 +1,186 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// maxErrorReply bounds what is read of a refusal, which may come from a proxy.
+const maxErrorReply = 64 << 10
+
+// request is one call of the HTTP API.
+type request struct {
+	method string
+	path   string // already escaped
+	query  url.Values
+	json   any       // the body, to be encoded
+	raw    io.Reader // the body, as it is; the caller keeps the job of closing it
+}
+
+// fetch makes a request and decodes its reply.
+func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
+	var value T
+	reply, err := c.open(ctx, r)
+	if err != nil {
+		return value, err
+	}
+	defer reply.Close()
+	data, err := io.ReadAll(reply)
+	if err != nil {
+		return value, c.explain(ctx, err)
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		return value, c.garbled(err)
+	}
+	return value, nil
+}
+
+// do makes a request whose reply says nothing but that it worked.
+func (c *Client) do(ctx context.Context, r request) error {
+	reply, err := c.open(ctx, r)
+	if err != nil {
+		return err
+	}
+	return reply.Close()
+}
+
+// open makes a request and returns the body of its reply, unless that is a refusal.
+func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
+	req, err := c.prepare(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	// The API never redirects, and the token must not follow anyone who does.
+	reply, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, c.explain(ctx, err)
+	}
+	if reply.StatusCode >= http.StatusMultipleChoices {
+		defer reply.Body.Close()
+		return nil, c.refusal(reply)
+	}
+	return reply.Body, nil
+}
+
+func (c *Client) prepare(ctx context.Context, r request) (*http.Request, error) {
+	target := c.base + r.path
+	if len(r.query) > 0 {
+		target += "?" + r.query.Encode()
+	}
+	body, contentType := r.raw, "application/octet-stream"
+	if _, closes := body.(io.Closer); closes {
+		body = io.NopCloser(body)
+	}
+	if r.json != nil {
+		data, err := json.Marshal(r.json)
+		if err != nil {
+			return nil, api.Errorf(api.Invalid, "encode the request: %v", err)
+		}
+		if api.Size(len(data)) > api.MaxRequest {
+			return nil, api.Errorf(api.TooLarge, "the request is larger than %v", api.MaxRequest)
+		}
+		body, contentType = bytes.NewReader(data), "application/json"
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, target, body)
+	if err != nil {
+		return nil, api.Errorf(api.Invalid, "%v", err)
+	}
+	req.Header.Set("User-Agent", "fumehood/"+api.Version)
+	if body != nil {
+		req.Header.Set("Content-Type", contentType)
+	}
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return req, nil
+}
+
+func (c *Client) refusal(reply *http.Response) error {
+	data, _ := io.ReadAll(io.LimitReader(reply.Body, maxErrorReply)) // a part is still worth showing
+	if refused := new(api.Error); json.Unmarshal(data, refused) == nil && refused.Code != "" {
+		return refused
+	}
+	foreign := api.Errorf(api.Unavailable, "%s answered %s: %.200q", c.address, reply.Status, bytes.TrimSpace(data))
+	switch reply.StatusCode {
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return &linkError{reason: foreign, connected: true} // a proxy has lost the daemon
+	default:
+		return foreign.WithHint("check the daemon's URL, and whether it starts with http or https")
+	}
+}
+
+// explain turns a failure to send a request, or to read its reply, into an API error.
+func (c *Client) explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if known, ok := errors.AsType[*api.Error](err); ok {
+		return known
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return api.Errorf(api.Unavailable, "the daemon at %s is not trusted: %v", c.address, err).
+			WithHint("set FUMEHOOD_CA_FILE to the certificate that signed the daemon's, and use a name that it covers")
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return api.Errorf(api.Unavailable, "%s does not speak TLS", c.address).WithHint("if it serves plain HTTP, use http://")
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return &linkError{reason: api.Errorf(api.Unavailable, "no daemon answers at %s: %v", c.address, op.Err).
+			WithHint("start one there with: fumehood serve")}
+	}
+	return &linkError{reason: api.Errorf(api.Unavailable, "lost the daemon at %s: %v", c.address, err), connected: true}
+}
+
+func (c *Client) garbled(err error) error {
+	return api.Errorf(api.Internal, "%s sent a reply that is not Fumehood's: %v", c.address, err)
+}
+
+// lines reads a reply that has one JSON value on each line.
+type lines struct {
+	client  *Client
+	body    io.ReadCloser
+	decoder *json.Decoder
+}
+
+func (c *Client) openLines(ctx context.Context, r request) (*lines, error) {
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return &lines{client: c, body: body, decoder: json.NewDecoder(body)}, nil
+}
+
+// next decodes a line. It returns io.EOF only where the daemon ended the reply.
+func (l *lines) next(ctx context.Context, into any) error {
+	err := l.decoder.Decode(into)
+	_, badSyntax := errors.AsType[*json.SyntaxError](err)
+	_, badType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case err == nil, errors.Is(err, io.EOF):
+		return err
+	case badSyntax, badType:
+		return l.client.garbled(err)
+	default:
+		return l.client.explain(ctx, err)
+	}
+}
+
+func (l *lines) close() { l.body.Close() }
+
+// release closes a reply whose last line has been read. Reading on to its end
+// saves the connection for another request, and nobody needs to wait for that.
+func (l *lines) release() {
+	go func() {
+		defer l.close()
+		_, _ = io.Copy(io.Discard, l.body)
+	}()
+}
