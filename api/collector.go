@@ -1,0 +1,67 @@
+package api
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// Collector gathers a command's stream into a [Result].
+type Collector struct {
+	result         Result
+	stdout, stderr cappedText
+}
+
+// Add takes the stream's next event, and returns its error if it is one.
+func (c *Collector) Add(event Event) error {
+	switch {
+	case event.Error != nil:
+		return event.Error
+	case event.Started != nil:
+		c.result.Job = event.Started.Job
+	case event.Exit != nil:
+		c.result.Outcome = *event.Exit
+	case event.Dropped > 0:
+		c.result.Truncated = true
+	}
+	c.stdout.add(event.Stdout)
+	c.stderr.add(event.Stderr)
+	return nil
+}
+
+// Result returns what the events so far add up to.
+func (c *Collector) Result() Result {
+	result := c.result
+	result.Stdout, result.Stderr = c.stdout.String(), c.stderr.String()
+	result.Truncated = result.Truncated || c.stdout.cut || c.stderr.cut
+	if result.Denials == nil {
+		result.Denials = []Denial{}
+	}
+	return result
+}
+
+// cappedText keeps the first [MaxResultOutput] bytes that it is given.
+type cappedText struct {
+	data []byte
+	cut  bool
+}
+
+func (t *cappedText) add(data []byte) {
+	if room := int(MaxResultOutput) - len(t.data); len(data) > room {
+		data, t.cut = data[:room], true
+	}
+	t.data = append(t.data, data...)
+}
+
+func (t *cappedText) String() string {
+	data := t.data
+	if t.cut {
+		last := len(data) - 1
+		for last > len(data)-utf8.UTFMax && !utf8.RuneStart(data[last]) {
+			last--
+		}
+		if !utf8.FullRune(data[last:]) {
+			data = data[:last]
+		}
+	}
+	return strings.ToValidUTF8(string(data), string(utf8.RuneError))
+}
