@@ -1,0 +1,118 @@
+// Package files answers calls on the sandbox's files, from inside it and with
+// the permissions of the user who asks.
+package files
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/account"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// call is one request in progress.
+type call struct {
+	*wire.FileRequest
+	stream *wire.Stream
+	user   account.User
+}
+
+// Serve answers one call.
+func Serve(stream *wire.Stream, request *wire.FileRequest) error {
+	user, err := account.Lookup(os.DirFS("/"), request.User)
+	if err != nil {
+		return err
+	}
+	c := &call{FileRequest: request, stream: stream, user: user}
+	return c.explain(c.answer())
+}
+
+func (c *call) answer() error {
+	switch c.Action {
+	case api.ActionRead:
+		return c.read()
+	case api.ActionWrite:
+		return c.write()
+	case api.ActionList:
+		return c.list()
+	case api.ActionStat:
+		return c.stat()
+	case api.ActionMkdir:
+		return c.mkdir()
+	case api.ActionMove:
+		return c.move()
+	case api.ActionRemove:
+		return c.remove()
+	case api.ActionWatch:
+		return c.watch()
+	case api.ActionPack:
+		return c.pack()
+	case api.ActionUnpack:
+		return c.unpack()
+	}
+	return api.Errorf(api.Unsupported, "this sandbox's guest does not know the file action %q", c.Action).WithHint("stop and start the sandbox")
+}
+
+// explain turns a system call's failure into an error with a code and a path.
+func (c *call) explain(err error) error {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	if !ok {
+		return err
+	}
+	name := c.Path
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Op == "copy" {
+		name = failure.Path // one entry of a tree
+	}
+	failure := api.Errorf(codeOf(errno), "cannot %s %q: %v", c.Action, name, errno)
+	switch c.Action {
+	case api.ActionMove:
+		failure = api.Errorf(failure.Code, "cannot move %q to %q: %v", c.Path, c.To, errno)
+	case api.ActionPack, api.ActionUnpack:
+		failure = api.Errorf(failure.Code, "cannot copy %q: %v", name, errno)
+	}
+	switch {
+	case errno == syscall.EACCES && c.user.UID != 0:
+		failure.Hint = "file calls have the permissions of the sandbox's user; add --user root"
+	case errno == syscall.EROFS:
+		failure.Hint = "the path is on a read-only mount or root; mount it with :rw, or use another folder"
+	case errno == syscall.ENOTEMPTY && c.Action == api.ActionRemove:
+		failure.Hint = "add --recursive to remove what it holds"
+	}
+	return failure
+}
+
+func codeOf(errno syscall.Errno) api.Code {
+	switch errno {
+	case syscall.ENOENT:
+		return api.NotFound
+	case syscall.EACCES, syscall.EPERM, syscall.EROFS:
+		return api.Forbidden
+	case syscall.ENOSPC, syscall.EDQUOT:
+		return api.NoSpace
+	case syscall.EEXIST, syscall.ENOTEMPTY, syscall.EBUSY, syscall.ETXTBSY, syscall.EXDEV, syscall.EAGAIN:
+		return api.Conflict
+	case syscall.EISDIR, syscall.ENOTDIR, syscall.ELOOP, syscall.EINVAL, syscall.ENAMETOOLONG, syscall.ENXIO:
+		return api.Invalid
+	case syscall.EFBIG, syscall.EMLINK:
+		return api.TooLarge
+	case syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM:
+		return api.Unavailable
+	case syscall.EOPNOTSUPP, syscall.ENOSYS:
+		return api.Unsupported
+	}
+	return api.Internal
+}
+
+// requireRegular refuses what has no end, or may wait forever for its other side.
+func (c *call) requireRegular(info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return syscall.EISDIR
+	case !info.Mode().IsRegular():
+		return api.Errorf(api.Invalid, "cannot %s %q: it is a device, a pipe or a socket", c.Action, c.Path).WithHint("run a command on it")
+	}
+	return nil
+}

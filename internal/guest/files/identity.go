@@ -1,0 +1,101 @@
+package files
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// asUser runs work with the caller's identity, on a thread that runs nothing
+// else meanwhile. Threads count against the sandbox's limit on processes, so
+// work should not wait for the stream where that can be avoided.
+//
+// Only the effective ids change. The real and saved ones are the way back, and
+// keep the user's processes from signalling the thread.
+func (c *call) asUser(work func() error) error {
+	runtime.LockOSThread()
+	own, err := threadIdentity()
+	if err != nil {
+		runtime.UnlockOSThread()
+		return err
+	}
+	// Groups make no difference to root, and cannot be changed by the only
+	// user of a sandbox that has one.
+	if own.uid == c.user.UID && own.gid == c.user.GID {
+		runtime.UnlockOSThread()
+		return work()
+	}
+
+	if err = (identity{c.user.UID, c.user.GID, c.user.Groups}).assume(); err == nil {
+		err = work()
+	} else {
+		err = api.Errorf(api.Unsupported, "cannot act as user %d:%d in this sandbox: %v", c.user.UID, c.user.GID, err).
+			WithHint("a rootless host needs a subuid range for a second user; run `fumehood doctor --fix`")
+	}
+	// A thread that is left locked ends with its goroutine.
+	if own.resume() == nil {
+		runtime.UnlockOSThread()
+	}
+	return err
+}
+
+// identity is a thread's effective ids. The calls of package syscall would
+// change those of every thread.
+type identity struct {
+	uid, gid int
+	groups   []int
+}
+
+const unchanged = ^uintptr(0)
+
+func threadIdentity() (identity, error) {
+	groups, err := unix.Getgroups()
+	return identity{unix.Geteuid(), unix.Getegid(), groups}, err
+}
+
+// assume changes the user last, since that gives up the right to the rest.
+func (id identity) assume() error {
+	if err := setGroups(id.groups); err != nil {
+		return err
+	}
+	if err := setEffective(unix.SYS_SETRESGID, id.gid); err != nil {
+		return err
+	}
+	return setEffective(unix.SYS_SETRESUID, id.uid)
+}
+
+// resume undoes as much of another identity's assume as succeeded.
+func (id identity) resume() error {
+	err := errors.Join(setEffective(unix.SYS_SETRESUID, id.uid), setEffective(unix.SYS_SETRESGID, id.gid))
+	if groups, _ := unix.Getgroups(); !slices.Equal(groups, id.groups) {
+		err = errors.Join(err, setGroups(id.groups))
+	}
+	return err
+}
+
+func setEffective(trap uintptr, id int) error {
+	_, _, errno := unix.RawSyscall(trap, unchanged, uintptr(id), unchanged)
+	return orNil(errno)
+}
+
+func setGroups(groups []int) error {
+	ids := make([]uint32, len(groups))
+	for i, group := range groups {
+		ids[i] = uint32(group)
+	}
+	_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(ids)), uintptr(unsafe.Pointer(unsafe.SliceData(ids))), 0)
+	return orNil(errno)
+}
+
+func orNil(errno syscall.Errno) error {
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
