@@ -1,0 +1,51 @@
+package store
+
+import (
+	"archive/tar"
+	"context"
+	"io"
+)
+
+// Swap exchanges root's ids with those of another user. A rootless sandbox
+// maps its default user to the real one, who is 0 to the daemon; its layers
+// must make the same exchange for files to show the right owners inside.
+type Swap struct{ UID, GID int }
+
+// Apply returns the owner on disk of a file that has the given owner inside.
+func (s Swap) Apply(uid, gid int) (int, int) { return exchange(uid, s.UID), exchange(gid, s.GID) }
+
+func exchange(id, other int) int {
+	switch id {
+	case 0:
+		return other
+	case other:
+		return 0
+	}
+	return id
+}
+
+// CopySwapped builds layer id as a copy of source with its owners swapped.
+func (s *Store) CopySwapped(ctx context.Context, id, source string, swap Swap) error {
+	from := s.tree(source)
+	firstNames := map[uint64]string{} // of inodes that have several
+	return s.Build(Recipe{ID: id}, func(d *Draft) error {
+		return from.walk(".", func(name string, e *entry) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if first, seen := firstNames[e.inode]; seen {
+				return d.Add(&tar.Header{Name: name, Typeflag: tar.TypeLink, Linkname: first}, nil)
+			}
+			if e.links > 1 && e.Typeflag != tar.TypeDir {
+				firstNames[e.inode] = name
+			}
+			e.Name = name
+			e.Uid, e.Gid = swap.Apply(e.Uid, e.Gid)
+			err := from.withContent(name, e, func(content io.Reader) error { return d.Add(&e.Header, content) })
+			if err == nil && from.isOpaque(e) {
+				return d.markOpaque(name)
+			}
+			return err
+		})
+	})
+}
