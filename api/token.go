@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // DefaultTenant owns what is made over the Unix socket, or with a token that
 // names no tenant.
@@ -21,4 +24,15 @@ type Token struct {
 	Admin     bool      `json:"admin"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// TokenPrefix opens every token, so that scanners can spot one that leaked. A
+// token is the prefix, its id, an underscore and its secret part.
+const TokenPrefix = "fh_"
+
+// TokenID returns the id of a token, which is no secret. Given an id, it
+// returns that.
+func TokenID(token string) string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(token, TokenPrefix), "_")
+	return id
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -134,8 +135,14 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		return api.Errorf(api.Unavailable, "%s does not speak TLS", c.address).WithHint("if it serves plain HTTP, use http://")
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return &linkError{reason: api.Errorf(api.Unavailable, "no daemon answers at %s: %v", c.address, op.Err).
-			WithHint("start one there with: fumehood serve")}
+		absent := api.Errorf(api.Unavailable, "no daemon answers at %s: %v", c.address, op.Err)
+		if errors.Is(err, fs.ErrPermission) {
+			return absent.WithHint("the socket is its owner's alone; use a FUMEHOOD_HOME of your own")
+		}
+		return &linkError{reason: absent.WithHint("start one there with: fumehood serve")}
+	}
+	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
+		return api.Errorf(api.Invalid, "%v", unreadable) // the caller's own file, being sent
 	}
 	return &linkError{reason: api.Errorf(api.Unavailable, "lost the daemon at %s: %v", c.address, err), connected: true}
 }

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/client"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var fix, yes bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Show what this machine enforces, and fix what it lacks",
+		Long: `Start a real sandbox on each tier, and show what the daemon's machine enforces,
+what it lacks and how to fix that. The exit code is 1 only if the native tier
+does not work.
+
+--fix shows the commands for each fix that it knows, asks before it runs them,
+and then restarts the daemon.`,
+		Example: `  fumehood doctor
+  fumehood doctor --fix`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if yes && !fix {
+				return misuse(cmd, "--yes needs --fix")
+			}
+			if config, err := client.ConfigFromEnv(); fix && err == nil && config.URL != "" {
+				return api.Errorf(api.Unsupported, "--fix changes this machine, and the daemon is at %s", config.URL).
+					WithHint("run it on the daemon's machine, without FUMEHOOD_URL")
+			}
+			return takes(0, 0)(cmd, args)
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+			diagnosis, err := c.Diagnose(ctx)
+			if err != nil {
+				return err
+			}
+			if fix && len(remediesFor(diagnosis)) > 0 {
+				fmt.Fprintln(a.stderr, describeDiagnosis(diagnosis))
+				if a.treat(remediesFor(diagnosis), yes) {
+					if diagnosis, err = rediagnose(ctx, c); err != nil {
+						return err
+					}
+				} else if !a.json {
+					return verdict(diagnosis) // it was just shown
+				}
+			}
+			if err := a.print(diagnosis, func() error { return a.printDiagnosis(diagnosis) }); err != nil {
+				return err
+			}
+			return verdict(diagnosis)
+		}),
+	}
+	cmd.Flags().BoolVar(&fix, "fix", false, "apply the fixes that it knows, asking before each")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "with --fix, do not ask")
+	return cmd
+}
+
+func verdict(diagnosis api.Diagnosis) error {
+	if slices.ContainsFunc(diagnosis.Tiers, func(t api.TierReport) bool { return t.Tier == api.Native && t.Works }) {
+		return nil
+	}
+	return exitCode(1)
+}
+
+// rediagnose asks a new daemon, since a daemon looks at its machine only once.
+func rediagnose(ctx context.Context, c *client.Client) (api.Diagnosis, error) {
+	if _, err := stopDaemon(ctx); err != nil {
+		return api.Diagnosis{}, err
+	}
+	c.Close()
+	return c.Diagnose(ctx)
+}
+
+func (a *app) printDiagnosis(diagnosis api.Diagnosis) error {
+	text := describeDiagnosis(diagnosis)
+	if len(remediesFor(diagnosis)) > 0 {
+		text += "\nTo apply the fixes that can be automated: fumehood doctor --fix\n"
+	}
+	_, err := io.WriteString(a.stdout, text)
+	return err
+}
+
+func describeDiagnosis(diagnosis api.Diagnosis) string {
+	var text strings.Builder
+	mode := "as root"
+	if diagnosis.Rootless {
+		mode = "rootless"
+	}
+	fmt.Fprintf(&text, "Fumehood %s, %s, on kernel %s\n", printable(diagnosis.Version), mode, printable(diagnosis.Kernel))
+	for _, tier := range diagnosis.Tiers {
+		describeTier(&text, tier)
+	}
+	return text.String()
+}
+
+func describeTier(out io.Writer, tier api.TierReport) {
+	if tier.Works {
+		fmt.Fprintf(out, "\n%s: works, and started in %s\n", printable(string(tier.Tier)), took(tier.StartMS))
+	} else {
+		fmt.Fprintf(out, "\n%s: does not work\n", printable(string(tier.Tier)))
+	}
+	if tier.Problem != nil {
+		const indent = "         "
+		fmt.Fprintf(out, "  cause: %s\n  fix:   %s\n", indented(tier.Problem.Cause, indent), indented(tier.Problem.Fix, indent))
+	}
+
+	width := 0
+	for _, gate := range tier.Gates {
+		width = max(width, len(gate.Name))
+	}
+	indent := strings.Repeat(" ", len("  lacks  ")+width+2)
+	for _, gate := range tier.Gates {
+		mark, detail := "ok", gate.Detail
+		if gate.Lack != nil {
+			mark, detail = "lacks", gate.Lack.Cause+"\nfix: "+gate.Lack.Fix
+		}
+		line := fmt.Sprintf("  %-5s  %-*s  %s", mark, width, printable(gate.Name), indented(detail, indent))
+		fmt.Fprintln(out, strings.TrimRight(line, " "))
+	}
+	if len(tier.Denials) > 0 {
+		fmt.Fprintf(out, "  explains denials of: %s\n", printable(strings.Trim(fmt.Sprint(tier.Denials), "[]")))
+	}
+}
+
+// remediesFor lists each remedy that the diagnosis names, once.
+func remediesFor(diagnosis api.Diagnosis) []api.Remedy {
+	var remedies []api.Remedy
+	add := func(lack *api.Lack) {
+		if lack != nil && lack.Remedy != "" && !slices.Contains(remedies, lack.Remedy) {
+			remedies = append(remedies, lack.Remedy)
+		}
+	}
+	for _, tier := range diagnosis.Tiers {
+		add(tier.Problem)
+		for _, gate := range tier.Gates {
+			add(gate.Lack)
+		}
+	}
+	return remedies
+}
+
+// treat applies the remedies that the user agrees to, and says whether it ran anything.
+func (a *app) treat(remedies []api.Remedy, yes bool) (changed bool) {
+	host, err := surveyMachine()
+	if err != nil {
+		a.report(err)
+		return false
+	}
+	answers := bufio.NewScanner(a.stdin)
+	for _, remedy := range remedies {
+		plan, err := planRemedy(remedy, host)
+		if err != nil {
+			a.report(err)
+			continue
+		}
+		fmt.Fprint(a.stderr, plan)
+		if !yes && !a.agrees(answers) {
+			continue
+		}
+		changed = true
+		if err := a.apply(plan); err != nil {
+			a.report(err)
+		}
+	}
+	return changed
+}
+
+func (a *app) agrees(answers *bufio.Scanner) bool {
+	fmt.Fprint(a.stderr, "Run this? [y/N] ")
+	if !answers.Scan() {
+		fmt.Fprintln(a.stderr, "no answer, so no; --yes agrees in advance")
+		return false
+	}
+	answer := strings.ToLower(strings.TrimSpace(answers.Text()))
+	return answer == "y" || answer == "yes"
+}
+
+func (a *app) apply(p plan) error {
+	for _, step := range p.steps {
+		cmd := exec.Command(step.argv[0], step.argv[1:]...)
+		cmd.Dir = "/" // away from any Go module's settings
+		cmd.Env = append(os.Environ(), step.env...)
+		cmd.Stdin = strings.NewReader(step.stdin)
+		cmd.Stdout, cmd.Stderr = a.stderr, a.stderr
+		if err := cmd.Run(); err != nil {
+			return fmt.Errorf("%s: %w", shellWords(step.argv), err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// parseEnvFile reads lines of NAME=VALUE, as shells and dotenv tools write them.
+// A bare NAME takes its value from lookup. Nothing else does: "$HOME" stays as
+// it is, so that no variable reaches a sandbox without being named.
+//
+// Errors name a line and never quote it, since it may hold a secret.
+func parseEnvFile(data []byte, lookup func(string) (string, bool)) (map[string]string, error) {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decodeText(data))
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", i+1)
+		}
+	}
+
+	env := map[string]string{}
+	for i := 0; i < len(lines); i++ {
+		line := strings.TrimLeftFunc(lines[i], unicode.IsSpace)
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		name, rest, given := strings.Cut(line, "=")
+		if words := strings.Fields(name); len(words) == 2 && words[0] == "export" {
+			name = words[1]
+		}
+		if name = strings.TrimSpace(name); !isVariableName(name) {
+			return nil, fmt.Errorf("line %d is not NAME=VALUE", i+1)
+		}
+		if !given {
+			if value, set := lookup(name); set {
+				env[name] = value
+			}
+			continue
+		}
+		value, extraLines, err := parseEnvValue(rest, lines[i+1:])
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+		env[name] = value
+		i += extraLines
+	}
+	return env, nil
+}
+
+// parseEnvValue reads what follows an equals sign. A quoted value may go on
+// into the following lines, and says how many of them it took.
+func parseEnvValue(text string, following []string) (value string, extraLines int, err error) {
+	trimmed := strings.TrimLeftFunc(text, unicode.IsSpace)
+	if trimmed == "" || (trimmed[0] != '"' && trimmed[0] != '\'') {
+		return strings.TrimSpace(cutComment(text)), 0, nil
+	}
+	quote, line := trimmed[0], trimmed[1:]
+	var unquoted strings.Builder
+	for {
+		if rest, closed := unquote(&unquoted, line, quote); closed {
+			if strings.TrimSpace(cutComment(rest)) != "" {
+				return "", 0, errors.New("text follows the closing quote")
+			}
+			return unquoted.String(), extraLines, nil
+		}
+		if extraLines == len(following) {
+			return "", 0, errors.New("the quote is never closed")
+		}
+		unquoted.WriteByte('\n')
+		line = following[extraLines]
+		extraLines++
+	}
+}
+
+// unquote copies line up to the closing quote, and returns what follows that.
+func unquote(into *strings.Builder, line string, quote byte) (rest string, closed bool) {
+	const escapes, meanings = `"\$nrt`, "\"\\$\n\r\t"
+	for i := 0; i < len(line); i++ {
+		c := line[i]
+		if c == quote {
+			return line[i+1:], true
+		}
+		if c == '\\' && quote == '"' && i+1 < len(line) {
+			if n := strings.IndexByte(escapes, line[i+1]); n >= 0 {
+				c = meanings[n]
+				i++
+			}
+		}
+		into.WriteByte(c)
+	}
+	return "", false
+}
+
+// cutComment drops a comment, which starts at a "#" that follows a blank.
+func cutComment(text string) string {
+	text, _, _ = strings.Cut(text, " #")
+	text, _, _ = strings.Cut(text, "\t#")
+	return text
+}
+
+func isVariableName(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-", r)
+	})
+}
+
+// decodeText drops a byte order mark, and converts the UTF-16 that PowerShell writes.
+func decodeText(data []byte) string {
+	var order binary.ByteOrder
+	switch {
+	case len(data)%2 == 0 && bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
+		order = binary.LittleEndian
+	case len(data)%2 == 0 && bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
+		order = binary.BigEndian
+	default:
+		return strings.TrimPrefix(string(data), "\uFEFF")
+	}
+	units := make([]uint16, 0, len(data)/2)
+	for i := 2; i < len(data); i += 2 {
+		units = append(units, order.Uint16(data[i:]))
+	}
+	return string(utf16.Decode(units))
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/client"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "status BOX",
+		Aliases: []string{"inspect"},
+		Short:   "Describe a sandbox",
+		Example: `  fumehood status dev
+  fumehood status dev --json | jq -r .state`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeBox,
+		RunE: a.withBox(func(ctx context.Context, box client.Box, _ []string) error {
+			sandbox, err := box.Info(ctx)
+			if err != nil {
+				return err
+			}
+			return a.print(sandbox, func() error { return a.printTable(statusRows(sandbox)) })
+		}),
+	}
+}
+
+func statusRows(s api.Sandbox) [][]string {
+	var rows [][]string
+	add := func(name string, value any) {
+		if !reflect.ValueOf(value).IsZero() {
+			rows = append(rows, []string{name, fmt.Sprint(value)})
+		}
+	}
+	add("id", s.ID)
+	add("name", s.Name)
+	add("state", s.State)
+	add("reason", s.Reason)
+	add("tier", s.Tier)
+	add("image", s.Image)
+	add("user", s.User)
+	add("workdir", s.Workdir)
+	add("created", when(s.CreatedAt))
+	add("expires", when(s.ExpiresAt))
+	add("throwaway", s.Throwaway)
+	add("memory", s.Memory)
+	add("memory-soft", s.MemorySoft)
+	add("cpus", s.CPUs)
+	add("pids", s.Pids)
+	add("io-weight", s.IOWeight)
+	add("disk", s.Disk)
+	add("read-only", s.ReadOnly)
+	for _, mount := range s.Mounts {
+		add("mount", fmt.Sprintf("%s:%s:%s", mount.Source, mount.Target, cmp.Or(mount.Mode, api.ReadOnly)))
+	}
+	for _, tmpfs := range s.Tmpfs {
+		add("tmpfs", strings.TrimSuffix(tmpfs.Target+":"+tmpfs.Size.String(), ":0B"))
+	}
+	for _, ulimit := range s.Ulimits {
+		add("ulimit", fmt.Sprintf("%s=%d:%d", ulimit.Name, ulimit.Soft, ulimit.Hard))
+	}
+	add("env", strings.Join(slices.Sorted(maps.Keys(s.Env)), " ")) // values may be secret
+	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
+		add("label", key+"="+s.Labels[key])
+	}
+	for _, warning := range s.Warnings {
+		add("warning", warning)
+	}
+	return rows
+}
+
+func (a *app) statsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "stats BOX",
+		Short:             "Show what a sandbox uses now",
+		Example:           "  fumehood stats dev",
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeBox,
+		RunE: a.withBox(func(ctx context.Context, box client.Box, _ []string) error {
+			stats, err := box.Stats(ctx)
+			if err != nil {
+				return err
+			}
+			return a.print(stats, func() error {
+				return a.printTable([][]string{
+					{"memory", usage(stats.Memory, stats.MemoryLimit)},
+					{"cpu", fmt.Sprintf("%.2fs", stats.CPUSeconds)},
+					{"pids", strconv.Itoa(stats.Pids)},
+					{"disk", usage(stats.Disk, stats.DiskLimit)},
+				})
+			})
+		}),
+	}
+}
+
+func usage(used, limit api.Size) string {
+	if limit == 0 {
+		return used.String()
+	}
+	return used.String() + " of " + limit.String()
+}
+
+func (a *app) timelineCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "timeline BOX",
+		Short: "List every action taken in a sandbox",
+		Example: `  fumehood timeline dev
+  fumehood timeline dev --json | jq '.[].denials[]'`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeBox,
+		RunE: a.withBox(func(ctx context.Context, box client.Box, _ []string) error {
+			steps, err := box.Timeline(ctx)
+			if err != nil {
+				return err
+			}
+			return printList(a, steps, []string{"STEP", "STARTED", "TOOK", "RESULT", "ACTION", "WHAT"}, func(step api.Step) []string {
+				return []string{strconv.Itoa(step.Step), when(step.StartedAt), took(step.DurationMS), stepResult(step), string(step.Action), clipped(stepSubject(step))}
+			})
+		}),
+	}
+}
+
+func stepSubject(step api.Step) string {
+	switch {
+	case step.Argv != nil:
+		return shellWords(step.Argv)
+	case step.To != "":
+		return step.Path + " -> " + step.To
+	default:
+		return step.Path
+	}
+}
+
+func stepResult(step api.Step) string {
+	result := "ok"
+	switch {
+	case step.Running:
+		result = "running"
+	case step.TimedOut:
+		result = "timed out"
+	case step.ExitCode != nil:
+		result = "exit " + strconv.Itoa(*step.ExitCode)
+	case step.Error != nil:
+		result = string(step.Error.Code)
+	}
+	if len(step.Denials) > 0 {
+		result += fmt.Sprintf(", %d denied", len(step.Denials))
+	}
+	return result
+}
