@@ -10,32 +10,30 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/capability"
 )
 
-// asUser runs work with the caller's identity, on a thread that runs nothing
-// else meanwhile. Threads count against the sandbox's limit on processes, so
-// work should not wait for the stream where that can be avoided.
+// asUser runs work with the identity that a command of the caller has, on a
+// thread that runs nothing else meanwhile. Threads are costly, so work should
+// not wait for the stream where that can be avoided.
 //
 // Only the effective ids change. The real and saved ones are the way back, and
 // keep the user's processes from signalling the thread.
 func (c *call) asUser(work func() error) error {
-	runtime.LockOSThread()
 	own, err := threadIdentity()
 	if err != nil {
-		runtime.UnlockOSThread()
 		return err
 	}
-	// Groups make no difference to root, and cannot be changed by the only
-	// user of a sandbox that has one.
-	if own.uid == c.user.UID && own.gid == c.user.GID {
-		runtime.UnlockOSThread()
-		return work()
+	user := identity{c.user.UID, c.user.GID, c.user.Groups}
+	if user.uid == own.uid && user.gid == own.gid {
+		user.groups = own.groups // root needs none, and a sandbox's only user may not set them
 	}
 
-	if err = (identity{c.user.UID, c.user.GID, c.user.Groups}).assume(); err == nil {
+	runtime.LockOSThread()
+	if err = user.assume(own); err == nil {
 		err = work()
 	} else {
-		err = api.Errorf(api.Unsupported, "cannot act as user %d:%d in this sandbox: %v", c.user.UID, c.user.GID, err).
+		err = api.Errorf(api.Unsupported, "cannot act as user %d:%d in this sandbox: %v", user.uid, user.gid, err).
 			WithHint("a rootless host needs a subuid range for a second user; run `fumehood doctor --fix`")
 	}
 	// A thread that is left locked ends with its goroutine.
@@ -59,20 +57,33 @@ func threadIdentity() (identity, error) {
 	return identity{unix.Geteuid(), unix.Getegid(), groups}, err
 }
 
-// assume changes the user last, since that gives up the right to the rest.
-func (id identity) assume() error {
-	if err := setGroups(id.groups); err != nil {
-		return err
+// assume changes the user after the groups, since that gives up the right to.
+func (id identity) assume(from identity) error {
+	if !slices.Equal(id.groups, from.groups) {
+		if err := setGroups(id.groups); err != nil {
+			return err
+		}
 	}
 	if err := setEffective(unix.SYS_SETRESGID, id.gid); err != nil {
 		return err
 	}
-	return setEffective(unix.SYS_SETRESUID, id.uid)
+	if err := setEffective(unix.SYS_SETRESUID, id.uid); err != nil {
+		return err
+	}
+	// The guest holds more than root's commands do, even when it is not root.
+	if id.uid == 0 {
+		return capability.Use(capability.All &^ (1 << unix.CAP_SYS_ADMIN))
+	}
+	return capability.Use(0)
 }
 
 // resume undoes as much of another identity's assume as succeeded.
 func (id identity) resume() error {
-	err := errors.Join(setEffective(unix.SYS_SETRESUID, id.uid), setEffective(unix.SYS_SETRESGID, id.gid))
+	err := errors.Join(
+		setEffective(unix.SYS_SETRESUID, id.uid),
+		capability.Use(capability.All),
+		setEffective(unix.SYS_SETRESGID, id.gid),
+	)
 	if groups, _ := unix.Getgroups(); !slices.Equal(groups, id.groups) {
 		err = errors.Join(err, setGroups(id.groups))
 	}
