@@ -51,3 +51,8 @@ type FileEvent struct {
 	Path   string     `json:"path,omitempty"`
 	Error  *Error     `json:"error,omitempty" doc:"Why the watch ended."`
 }
+
+// FailureTrailer lets a download that breaks say why. A request that has this
+// header, and "TE: trailers", gets the [Error] as JSON in a trailer of the same
+// name. Any other has its connection cut, so that it cannot look whole.
+const FailureTrailer = "Fumehood-Failure"

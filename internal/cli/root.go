@@ -90,6 +90,7 @@ Environment:
 	section("Commands and files",
 		a.runCommand(), a.execCommand(), a.shellCommand(),
 		a.jobsCommand(), a.logsCommand(), a.attachCommand(), a.killCommand(),
+		a.cpCommand(), a.filesCommand(),
 	)
 	section("Sandboxes",
 		a.createCommand(), a.listCommand(), a.removeCommand(),
