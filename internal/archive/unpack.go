@@ -112,7 +112,7 @@ type reader struct {
 // Read reads the content of the current entry.
 func (r *reader) Read(buffer []byte) (int, error) {
 	n, err := r.tar.Read(buffer)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = damaged(err)
 	}
 	return n, err

@@ -77,7 +77,7 @@ func sortedNames(name string) ([]string, error) {
 	}
 	defer folder.Close()
 	names, err := folder.Readdirnames(api.MaxListEntries + 1)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if len(names) > api.MaxListEntries {
