@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -226,5 +225,5 @@ func (a *archive) decode(name string, into any) error {
 	if err != nil {
 		return err
 	}
-	return decode(text, into, fmt.Sprintf("the archive's %s", name))
+	return decode(text, into, "the archive's "+name)
 }

@@ -228,7 +228,7 @@ func (in *installation) root(ctx context.Context) (Root, error) {
 // even "/" is from an image with no layers.
 func (in *installation) addWorkdir(root *Root) error {
 	if _, err := fs.Stat(in.store.View(in.chain...), path.Join(".", root.Workdir)); !errors.Is(err, fs.ErrNotExist) {
-		return nil //nolint:nilerr // anything else in its place is for the command to report
+		return nil // anything else in its place is for the command to report
 	}
 	id := store.ID(slices.Concat(in.chain, []string{"workdir", root.Workdir})...)
 	in.keep(id)

@@ -137,8 +137,10 @@ func (l *Library) Acquire(ctx context.Context, caller policy.Caller, ref, holder
 	if err != nil {
 		return Root{}, err
 	}
-	l.use(name.key, holder)
-	return pulled.Root.clone(), nil
+	if root, ok := l.use(name.key, holder); ok {
+		return root, nil
+	}
+	return pulled.Root.clone(), nil // its name was removed meanwhile, but the pull's hold stands
 }
 
 func (l *Library) acquireHost(holder string) (Root, error) {

@@ -43,6 +43,7 @@ func parseMirrors(settings []string) ([]mirror, error) {
 type source struct {
 	repository name.Repository
 	trusted    string // a mirror's HOST:PORT, which the address guard lets through
+	plainText  bool   // a mirror that was named with http://
 }
 
 // sources returns the places to ask for a repository, in order.
@@ -60,6 +61,7 @@ func (l *Library) sources(repository name.Repository) []source {
 			sources = append(sources, source{
 				repository: registry.Repo(path.Join(strings.Trim(m.url.Path, "/"), repository.RepositoryStr())),
 				trusted:    net.JoinHostPort(m.url.Hostname(), cmp.Or(m.url.Port(), port)),
+				plainText:  m.url.Scheme == "http",
 			})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
@@ -47,7 +48,7 @@ func (l *Library) pull(ctx context.Context, caller policy.Caller, name imageName
 	var (
 		pulled   record
 		err      error
-		mirrored string // why each mirror failed
+		mirrored strings.Builder // why each mirror failed
 	)
 	for _, from := range l.sources(name.remote.Context()) {
 		pulled, err = l.pullFrom(ctx, caller, from, name, holder, report)
@@ -56,14 +57,14 @@ func (l *Library) pull(ctx context.Context, caller policy.Caller, name imageName
 			break
 		}
 		if from.trusted != "" {
-			mirrored += fmt.Sprintf(" (mirror: %v)", err)
+			fmt.Fprintf(&mirrored, " (mirror: %v)", err)
 		}
 	}
 	if err == nil {
 		pulled, err = l.remember(name.key, pulled)
 	}
 	if err != nil {
-		return record{}, l.abandon(holder, fmt.Errorf("pull %s: %w%s", name.ref, err, mirrored))
+		return record{}, l.abandon(holder, fmt.Errorf("pull %s: %w%s", name.ref, err, mirrored.String()))
 	}
 	l.tidy()
 	return pulled, nil
@@ -72,7 +73,11 @@ func (l *Library) pull(ctx context.Context, caller policy.Caller, name imageName
 func (l *Library) pullFrom(ctx context.Context, caller policy.Caller, from source, name imageName, holder string, report func(api.PullEvent)) (record, error) {
 	connections := newTransport(caller, from.trusted)
 	defer connections.CloseIdleConnections()
-	r, err := newRegistry(caller, from.repository, backoff{connections}, l.store, report)
+	var requests http.RoundTripper = backoff{connections}
+	if !from.plainText {
+		requests = tlsOnly{requests}
+	}
+	r, err := newRegistry(caller, from.repository, requests, l.store, report)
 	if err != nil {
 		return record{}, err
 	}

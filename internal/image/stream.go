@@ -67,7 +67,7 @@ func (e *expansion) Read(p []byte) (int, error) {
 	if e.offset += int64(n); e.offset > int64(e.limit) {
 		return 0, api.Errorf(api.TooLarge, "the archive expands to more than %s", e.limit)
 	}
-	if err == nil || err == io.EOF { //nolint:errorlint // readers return it bare
+	if err == nil || err == io.EOF {
 		return n, err
 	}
 	return n, asCorrupt(err)

@@ -2,6 +2,7 @@ package image
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -93,6 +94,18 @@ func (c impatientConn) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return c.Conn.Write(p)
+}
+
+// tlsOnly refuses plain text beyond this machine. go-containerregistry would
+// fall back to it for a private address, credentials and all.
+type tlsOnly struct{ next http.RoundTripper }
+
+func (t tlsOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	host := request.URL.Hostname()
+	if request.URL.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return nil, errors.New("plain HTTP is only for loopback, and for a mirror named with http://")
+	}
+	return t.next.RoundTrip(request)
 }
 
 // backoff repeats a request that found the registry busy. Unlike the retries

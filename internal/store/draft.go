@@ -88,6 +88,9 @@ func (d *Draft) place(name string) (string, error) {
 		if err != nil {
 			return "", err
 		}
+		if folder.Typeflag != tar.TypeDir {
+			return "", unix.ENOTDIR
+		}
 		if err := d.enter(folder.path); err != nil {
 			return "", err
 		}

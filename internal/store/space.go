@@ -40,6 +40,7 @@ func NewBudget() Budget { return Budget{Bytes: MaxBytes, Entries: MaxEntries} }
 
 // Spend takes one entry of the given size from the budget.
 func (b *Budget) Spend(size int64) error {
+	size = max(size, 0) // the header of a folder or a link may claim anything
 	if api.Size(size) > b.Bytes-b.spentBytes {
 		return api.Errorf(api.TooLarge, "the image expands to more than %s", b.Bytes)
 	}
@@ -65,7 +66,7 @@ func (m *meter) charge(header *tar.Header) error {
 	if err := m.budget.Spend(header.Size); err != nil {
 		return err
 	}
-	size := (header.Size + blockSize - 1) / blockSize * blockSize
+	size := (max(header.Size, 0) + blockSize - 1) / blockSize * blockSize
 	if header.Typeflag == tar.TypeDir {
 		size = blockSize
 	}
