@@ -48,8 +48,11 @@ type Attach struct {
 	Job    int   `json:"job"`
 	Offset int64 `json:"offset,omitempty"`
 	Follow bool  `json:"follow,omitempty"` // wait for the job to end
-	Quiet  bool  `json:"quiet,omitempty"`  // send no output
+	Quiet  bool  `json:"quiet,omitempty"`  // send no output until the end, and then only its [Tail]
 }
+
+// Tail is how much of a job's last output outlasts the guest, in the timeline.
+const Tail = 32 << 10
 
 // Progress is news of a job other than its output.
 type Progress struct {

@@ -1,0 +1,43 @@
+// Command fumehood-guest is the first process of every sandbox. Fumehood starts
+// it; it is not for running by hand.
+package main
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/guest"
+	"github.com/fumehood/fumehood/internal/guest/boot"
+	"github.com/fumehood/fumehood/internal/guest/process"
+	"github.com/fumehood/fumehood/internal/guest/sudo"
+)
+
+func main() {
+	// The copy that is installed as sudo is setuid, and must do nothing else
+	// whatever it is called.
+	if path.Base(os.Args[0]) == "sudo" || os.Getuid() != os.Geteuid() {
+		os.Exit(sudo.Main(os.Args[1:]))
+	}
+	var err error
+	switch strings.Join(os.Args[1:min(2, len(os.Args))], "") {
+	case "boot":
+		err = boot.Run()
+	case "serve":
+		err = guest.Serve()
+	case process.LimitedMode:
+		err = process.ExecLimited(os.Args[2:])
+	case guest.SelfTestMode:
+		err = guest.SelfTest()
+	case "--version":
+		fmt.Println("fumehood-guest", api.Version)
+	default:
+		err = fmt.Errorf("this program runs inside sandboxes; use %q", "fumehood")
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "fumehood-guest:", err)
+		os.Exit(api.ExitCannotRun)
+	}
+}

@@ -1,0 +1,89 @@
+// Package driver is the contract between sandboxes and the tiers that isolate
+// them. A driver only isolates, starts the guest and connects to it; package
+// drivertest says in tests what that means.
+package driver
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// Driver is one tier.
+type Driver interface {
+	// Probe says what this host can enforce. It is cheap enough for every create.
+	Probe(context.Context) (Features, error)
+	// Start starts a guest on the files in the spec's folder, making them if
+	// there are none. On failure it leaves nothing running.
+	Start(context.Context, Spec) (Machine, error)
+	// Recover returns the machines that an earlier daemon left running.
+	Recover(context.Context) ([]Machine, error)
+}
+
+// Spec is a sandbox as a driver needs it: checked, with defaults filled in. A
+// limit of zero is not enforced.
+type Spec struct {
+	ID        string
+	Dir       string   // an existing folder, in which the driver keeps the sandbox's writes
+	Layers    []string // folders, bottom first
+	UsrMask   string   // if set, /usr is the host's under this layer
+	UID, GID  int      // the default user, who stands for the owner of each mount
+	Throwaway bool     // its files need not survive a power cut
+
+	api.Limits
+	Mounts   []api.Mount // sources have no links in their paths
+	Tmpfs    []api.Tmpfs
+	ReadOnly bool
+	Rlimits  []wire.Rlimit
+}
+
+// HasWritableMount reports whether the sandbox can change files of the host.
+func (s *Spec) HasWritableMount() bool {
+	return slices.ContainsFunc(s.Mounts, func(m api.Mount) bool { return m.Mode == api.ReadWrite })
+}
+
+// Machine is a running sandbox. It outlives the daemon that started it.
+type Machine interface {
+	ID() string
+	// Connect opens a new connection to the guest.
+	Connect(context.Context) (io.ReadWriteCloser, error)
+	// Freeze stops every process from running, or lets them run again.
+	Freeze(ctx context.Context, frozen bool) error
+	// Stop kills every process and releases all but the files. With discard the
+	// files will never be used again, which spares the wait for the disk.
+	Stop(ctx context.Context, discard bool) error
+	// Done closes when the machine has ended, whatever the cause.
+	Done() <-chan struct{}
+	// Cause says why a machine that is done ended without being stopped.
+	Cause() string
+
+	Usage(context.Context) (Usage, error)
+	// Breaches counts how often limits were hit. It is cheap enough for every command.
+	Breaches() Breaches
+	// Blocked returns and forgets the denials that one job has caused.
+	Blocked(context.Context, wire.Origin) ([]api.Denial, error)
+
+	// Writes is a folder of the host. Its "root/upper" and "usr/upper" hold what
+	// the sandbox wrote to / and to the host's /usr, as overlay upper layers.
+	Writes() string
+	// HandOver gives the owner of each rw mount the files that other users of the
+	// sandbox made there. Stop does so too.
+	HandOver(context.Context) error
+}
+
+// Usage is what a machine takes from the host.
+type Usage struct {
+	Memory     api.Size
+	CPUSeconds float64
+	Pids       int
+	Written    api.Size // to any disk, since it started
+}
+
+// Breaches are counts that only grow.
+type Breaches struct {
+	MemoryKills  int64
+	RefusedForks int64
+}

@@ -1,0 +1,47 @@
+package driver
+
+import (
+	"slices"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// The gates that a host may lack.
+const (
+	GateMemory       = "memory limit"
+	GateCPU          = "CPU limit"
+	GatePids         = "process limit"
+	GateIOWeight     = "I/O weight"
+	GateDisk         = "disk limit"
+	GateUsers        = "other users"
+	GateWritableUsr  = "writable /usr"
+	GateSyscalls     = "syscall filter"
+	GateLandlock     = "Landlock"
+	GateMountSockets = "sockets in mounts"
+)
+
+// Features is what a tier can enforce on this host.
+type Features struct {
+	// Problem is set when the tier cannot run here at all.
+	Problem   *api.Lack
+	Gates     []api.Gate
+	Denials   []api.DenialKind
+	MinMemory api.Size // the smallest limit under which its guest runs
+}
+
+// Lack says why a gate is missing, or returns nil if the tier has it.
+func (f Features) Lack(gate string) *api.Lack {
+	if i := slices.IndexFunc(f.Gates, func(g api.Gate) bool { return g.Name == gate }); i >= 0 {
+		return f.Gates[i].Lack
+	}
+	return &api.Lack{Cause: "this tier has no " + gate, Fix: "choose another with --tier"}
+}
+
+// Refusal is the error for asking for something that the host lacks.
+func Refusal(what string, lack *api.Lack) error {
+	hint := lack.Fix
+	if lack.Remedy != "" {
+		hint += "; 'fumehood doctor --fix' does this"
+	}
+	return api.Errorf(api.Unsupported, "%s is not available here: %s", what, lack.Cause).WithHint("%s", hint)
+}

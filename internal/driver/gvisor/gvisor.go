@@ -1,0 +1,117 @@
+// Package gvisor is the tier that gives a sandbox a kernel of its own, in user
+// space. runsc itself runs unprivileged, in the namespaces that the keeper made
+// and in a root that holds little but the sandbox's files.
+package gvisor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/keeper"
+)
+
+// Driver is the daemon's side of the tier; [Plan] is the keeper's.
+type Driver struct {
+	Keeper *keeper.Client
+	// Candidates are the paths or names to try for runsc, in order.
+	Candidates []string
+
+	mu      sync.Mutex
+	checked os.FileInfo // of the last runsc that was found to be new enough
+}
+
+// Probe implements [driver.Driver].
+func (d *Driver) Probe(ctx context.Context) (driver.Features, error) {
+	features, err := d.Keeper.Features()
+	if err != nil {
+		return features, err
+	}
+	if features.Problem == nil {
+		features.Problem = features.Lack(driver.GateUsers)
+	}
+	if features.Problem == nil {
+		_, features.Problem = d.findRunsc(ctx)
+	}
+	features.MinMemory = 32 * api.MiB
+	features.Gates = slices.Concat(features.Gates, []api.Gate{
+		{Name: driver.GateSyscalls, Detail: "gVisor's own kernel"},
+		{Name: driver.GateMountSockets, Detail: "unreachable, by gVisor"},
+	})
+	return features, nil
+}
+
+// Start implements [driver.Driver].
+func (d *Driver) Start(ctx context.Context, spec driver.Spec) (driver.Machine, error) {
+	runsc, lack := d.findRunsc(ctx)
+	if lack != nil {
+		return nil, driver.Refusal("the gvisor tier", lack)
+	}
+	for _, mount := range spec.Mounts {
+		if info, err := os.Lstat(mount.Source); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+			return nil, api.Errorf(api.Unsupported, "the gvisor tier mounts only files and folders, and %s is neither", mount.Source).
+				WithHint("use --tier native")
+		}
+	}
+	return d.Keeper.Start(ctx, api.GVisor, runsc, spec)
+}
+
+// Recover implements [driver.Driver].
+func (d *Driver) Recover(context.Context) ([]driver.Machine, error) {
+	return d.Keeper.Machines(api.GVisor)
+}
+
+// findRunsc returns the first candidate that has what this tier uses.
+func (d *Driver) findRunsc(ctx context.Context) (string, *api.Lack) {
+	lack := &api.Lack{
+		Cause: "found no runsc at " + strings.Join(d.Candidates, " or "), Remedy: api.InstallRunsc,
+		Fix: "put it on the daemon's PATH: CGO_ENABLED=0 go install " + api.RunscPackage,
+	}
+	for _, candidate := range d.Candidates {
+		path, err := exec.LookPath(candidate)
+		if err != nil {
+			continue
+		}
+		if path, err = filepath.Abs(path); err == nil {
+			err = d.check(ctx, path)
+		}
+		if err == nil {
+			return path, nil
+		}
+		lack.Cause = fmt.Sprintf("%s %v", path, err)
+	}
+	return "", lack
+}
+
+func (d *Driver) check(ctx context.Context, path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.checked != nil && os.SameFile(d.checked, info) && d.checked.ModTime().Equal(info.ModTime()) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	known, err := exec.CommandContext(ctx, path, "flags").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("does not run: %w", err)
+	}
+	for _, flag := range runscFlags {
+		if name, _, _ := strings.Cut(flag, "="); !strings.Contains(string(known), name[1:]) {
+			return fmt.Errorf("is too old: it has no %s", name)
+		}
+	}
+	d.checked = info
+	return nil
+}

@@ -1,0 +1,133 @@
+package gvisor
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/capability"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/keeper"
+	"github.com/fumehood/fumehood/internal/driver/rootfs"
+	"github.com/fumehood/fumehood/internal/driver/seccomp"
+	"github.com/fumehood/fumehood/internal/guest/boot"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// Paths in the root that runsc runs in.
+const (
+	runscPath   = "/runsc"
+	rootPath    = "/rootfs"
+	mountsPath  = "/mounts/"
+	bundlePath  = "/bundle"
+	tracingPath = "/tracing.json"
+	eventsPath  = "/events"
+)
+
+var runscFlags = []string{
+	"--root=/state",
+	"--platform=systrap",
+	"--network=none",
+	"--ignore-cgroups",       // it is in the sandbox's already
+	"--overlay2=none",        // writes go to the host's overlay, where snapshots can read them
+	"--allow-suid",           // for sudo
+	"--host-settings=ignore", // they are out of its sight
+	"--pod-init-config=" + tracingPath,
+}
+
+// What the host allows gVisor beyond the sandbox's own limits. Those are
+// enforced inside, where one process can be killed and not the whole kernel;
+// these hold whatever happens there.
+const (
+	spareMemory      = 256 * api.MiB
+	spareThreads     = 512
+	threadsPerThread = 8
+)
+
+// Plan is the tier's [keeper.Tier].
+func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
+	spec := parts.Spec
+	// Commands must not undo the chroot, under which gVisor refuses user namespaces.
+	capabilities := spec.Capabilities() &^ (1<<unix.CAP_SYS_CHROOT | 1<<unix.CAP_NET_RAW)
+	launch := &keeper.Launch{
+		Plan: boot.Plan{
+			Root:     boot.Mount{Type: "tmpfs", Options: []string{"mode=755", "size=16m"}},
+			Hostname: driver.Hostname, CPUs: parts.CPUs, Capabilities: capability.All,
+			Program: runscPath,
+			Argv: slices.Concat([]string{"runsc"}, runscFlags, []string{
+				"run", "--bundle=" + bundlePath, "--exec-fd=" + strconv.Itoa(boot.ProgramFD),
+				"--pass-fd=" + strconv.Itoa(wire.ControlFD), spec.ID,
+			}),
+		},
+		Setup:  wire.Setup{Capabilities: capabilities, Rlimits: spec.Rlimits, KillAt: int64(spec.Memory), Chroot: true},
+		Limits: spec.Limits,
+	}
+	if spec.Memory > 0 {
+		launch.Limits.Memory += spareMemory + spec.Memory/8
+	}
+	if spec.MemorySoft > 0 {
+		launch.Limits.MemorySoft += spareMemory / 4
+	}
+	if spec.Pids > 0 {
+		launch.Limits.Pids = spec.Pids*threadsPerThread + spareThreads
+	}
+	var err error
+	if spec.HasWritableMount() {
+		if launch.Plan.Filter, err = seccomp.SetuidGuard().Filter(); err != nil {
+			return nil, err
+		}
+	}
+
+	monitor, err := newMonitor(parts)
+	if err != nil {
+		return nil, err
+	}
+	launch.Monitor = monitor
+	if launch.Plan.Steps, err = layout(parts, monitor, capabilities); err != nil {
+		monitor.Close()
+		return nil, err
+	}
+	return launch, nil
+}
+
+func layout(parts *keeper.Parts, monitor *monitor, capabilities uint64) ([]boot.Step, error) {
+	spec := parts.Spec
+	bundle, bundleErr := json.Marshal(ociSpec(spec, capabilities))
+	tracing, tracingErr := json.Marshal(monitor.tracing())
+	runsc, runscErr := rootfs.Bind(parts.Program)
+	events, eventsErr := rootfs.Bind(parts.Scratch)
+	parts.Trees.Others = append(parts.Trees.Others, runsc, events)
+	if err := errors.Join(bundleErr, tracingErr, runscErr, eventsErr); err != nil {
+		return nil, err
+	}
+	steps := []boot.Step{
+		{Path: runscPath, Mount: parts.Attach(runsc)},
+		{Path: eventsPath, Mount: parts.Attach(events)},
+		{Path: bundlePath + "/config.json", Write: string(bundle)},
+		{Path: tracingPath, Write: string(tracing)},
+		{Path: "/dev/null", Mount: &boot.Mount{Host: "/dev/null"}},
+		{Path: "/tmp", Folder: true},
+		{Path: "/proc", Mount: &boot.Mount{Type: "proc"}},
+		{Path: rootPath, Mount: parts.Attach(parts.Trees.Root)},
+	}
+	if parts.Trees.Usr != nil {
+		steps = append(steps, boot.Step{Path: rootPath + "/usr", Mount: parts.Attach(parts.Trees.Usr), Seal: spec.ReadOnly})
+	}
+	// runsc moves these into place, resolving each target inside the sandbox's root.
+	for i, tree := range parts.Trees.Mounts {
+		steps = append(steps, boot.Step{Path: mountsPath + strconv.Itoa(i), Mount: parts.Attach(tree)})
+	}
+	if memory := int64(spec.Memory); memory > 0 {
+		steps = append(steps,
+			// runsc shows the sandbox as much memory as it finds here.
+			boot.Step{Path: "/meminfo", Write: wire.Meminfo(memory, memory)},
+			boot.Step{Path: "/proc/meminfo", Cover: "/meminfo"},
+			// It may mount a /proc of its own only while one is wholly in sight.
+			boot.Step{Path: "/whole-proc", Mount: &boot.Mount{Type: "proc"}})
+	}
+	return steps, nil
+}

@@ -1,0 +1,168 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/cgroup"
+	"github.com/fumehood/fumehood/internal/driver/rootfs"
+	"github.com/fumehood/fumehood/internal/fdpass"
+)
+
+// machine is a sandbox as its keeper knows it. Killing its first process kills
+// all the others, since that ends their pid namespace.
+type machine struct {
+	description
+	spec      *driver.Spec
+	ids       rootfs.IDs
+	cgroup    cgroup.Group
+	cpus      []int
+	startedAt time.Time
+
+	pid       int
+	control   *os.File
+	log       *os.File // the first process's output
+	lastWords lastWords
+	trees     *rootfs.Trees
+	launch    *Launch
+
+	mu      sync.Mutex
+	killed  bool // from then on, pid may be another process's
+	stopped bool
+	discard bool
+	cause   string
+
+	done chan struct{}
+	err  error // of the teardown
+}
+
+func (m *machine) connect() (*os.File, error) {
+	ours, theirs, err := fdpass.Pair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	// A guest that takes no connections must not hold up the keeper.
+	_ = m.control.SetWriteDeadline(time.Now().Add(5 * time.Second))
+	if err := fdpass.Send(m.control, struct{}{}, theirs); err != nil {
+		return nil, errors.Join(fmt.Errorf("reach the guest: %w", err), ours.Close())
+	}
+	return ours, nil
+}
+
+func (m *machine) freeze(frozen bool) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.killed:
+		return errEnded
+	case m.cgroup.Has(cgroup.Freezer):
+		return m.cgroup.Freeze(frozen)
+	}
+	return signalTree(m.pid, frozen)
+}
+
+func (m *machine) usage() driver.Usage {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.killed {
+		return driver.Usage{}
+	}
+	usage := treeUsage(m.pid)
+	if m.cgroup.Has(cgroup.Memory) {
+		usage.Memory = m.cgroup.Memory()
+	}
+	if m.cgroup.Has(cgroup.CPUAcct) {
+		usage.CPUSeconds = m.cgroup.CPUSeconds()
+	}
+	return usage
+}
+
+func (m *machine) handOver() error {
+	var errs []error
+	for _, mount := range m.spec.Mounts {
+		errs = append(errs, rootfs.HandOver(mount, m.ids, m.startedAt))
+	}
+	return errors.Join(errs...)
+}
+
+func (m *machine) stop(discard bool) error {
+	m.mu.Lock()
+	m.stopped, m.discard = true, discard
+	m.mu.Unlock()
+	m.kill()
+	<-m.done
+	return m.err
+}
+
+func (m *machine) kill() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.killed {
+		m.killed = true
+		_ = unix.Kill(m.pid, unix.SIGKILL) // it may be exiting by itself
+		_ = m.cgroup.Freeze(false)         // on v1, the frozen cannot even die
+	}
+}
+
+// reap waits until every process of the sandbox has gone. The end of the first
+// one's output is the sign, which takes no thread to wait for.
+func (m *machine) reap() {
+	_, _ = io.CopyBuffer(&m.lastWords, struct{ io.Reader }{m.log}, make([]byte, 256))
+	m.kill()
+	status := wait(m.pid)
+	switch {
+	case m.cgroup.MemoryKills() > 0:
+		m.cause = "the sandbox ran out of memory"
+	case status.Signaled() && m.lastWords.String() == "":
+		m.cause = "the sandbox's first process was killed by " + unix.SignalName(status.Signal())
+	default:
+		m.cause = strings.TrimSuffix("the sandbox's first process ended: "+m.lastWords.String(), ": ")
+	}
+}
+
+// tearDown releases whatever a machine with no processes still holds.
+func (k *keeper) tearDown(m *machine) error {
+	m.mu.Lock()
+	stopped, discard := m.stopped, m.discard
+	m.mu.Unlock()
+	_, _ = m.control.Close(), m.log.Close() // either may never have been made
+	err := m.cgroup.Remove()
+	if m.launch != nil {
+		m.launch.Monitor.Close()
+		if handErr := m.handOver(); handErr != nil {
+			// The source may be gone, which must not keep the sandbox.
+			slog.Warn("hand over files", "sandbox", m.ID, "error", handErr)
+		}
+	}
+	if m.trees != nil && discard {
+		k.closing.Go(m.trees.Close)
+	} else if m.trees != nil {
+		m.trees.Close() // before anything mounts these files again
+	}
+	if stopped {
+		m.cause = ""
+	}
+	k.forget(m, m.cause)
+	return err
+}
+
+// lastWords keeps the start of what a first process prints, which it does only
+// when it fails.
+type lastWords struct{ text []byte }
+
+func (w *lastWords) Write(data []byte) (int, error) {
+	w.text = append(w.text, data[:min(len(data), 1024-len(w.text))]...)
+	return len(data), nil
+}
+
+func (w *lastWords) String() string { return strings.TrimSpace(string(w.text)) }

@@ -1,0 +1,95 @@
+// Package keeper lets sandboxes outlive the daemon.
+//
+// The keeper is one small process. It is the parent of every sandbox, and holds
+// what must never close while one runs: its mounts, its seccomp listener and
+// the socket on which its guest gets connections. It serves one daemon at a
+// time, and exits when it has neither a daemon nor a sandbox.
+package keeper
+
+import (
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/cgroup"
+	"github.com/fumehood/fumehood/internal/store"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// version is that of the messages below. A keeper outlives an upgrade, so a
+// daemon must keep speaking every version that was released.
+const version = 1
+
+// Files in the keeper's folder.
+const (
+	socketName = "socket"
+	lockName   = "lock"
+	recordName = "cgroups.json"
+)
+
+// Config is given to a new keeper, as the first message on its first connection.
+type Config struct {
+	Dir          string // the keeper's folder
+	GuestProgram string
+	Privilege    store.Privilege
+}
+
+// Host is what a keeper found out when it started.
+type Host struct {
+	Privilege store.Privilege
+	Cgroup    cgroup.Group // holds each sandbox's
+	// WritableUsr says that the machine's /usr can be idmapped.
+	WritableUsr bool
+	// Problem is set when no sandbox can start.
+	Problem *api.Lack
+}
+
+// greeting is the keeper's first message to each daemon. A [description] of
+// each machine follows.
+type greeting struct {
+	Version  int
+	Host     Host
+	Machines int
+}
+
+type description struct {
+	ID     string
+	Tier   api.Tier
+	Writes string
+}
+
+type operation string
+
+const (
+	opStart    operation = "start"
+	opConnect  operation = "connect"
+	opFreeze   operation = "freeze"
+	opStop     operation = "stop"
+	opUsage    operation = "usage"
+	opBlocked  operation = "blocked"
+	opHandOver operation = "hand-over"
+)
+
+type request struct {
+	Seq     uint64
+	Op      operation
+	Machine string
+
+	Tier    api.Tier     `json:",omitempty"`
+	Spec    *driver.Spec `json:",omitempty"`
+	Program string       `json:",omitempty"` // that the tier runs, such as runsc
+	Frozen  bool         `json:",omitempty"`
+	Discard bool         `json:",omitempty"`
+	Origin  wire.Origin  `json:",omitzero"`
+}
+
+// reply answers the request with its Seq. With none, it says that a machine ended.
+type reply struct {
+	Seq   uint64     `json:",omitempty"`
+	Error *api.Error `json:",omitempty"`
+
+	Started *description  `json:",omitempty"`
+	Usage   *driver.Usage `json:",omitempty"`
+	Denials []api.Denial  `json:",omitempty"`
+
+	Ended string `json:",omitempty"`
+	Cause string `json:",omitempty"`
+}

@@ -1,0 +1,151 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/cgroup"
+	"github.com/fumehood/fumehood/internal/fdpass"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// Start has the keeper start a sandbox on a tier, which may need a program.
+func (c *Client) Start(ctx context.Context, tier api.Tier, program string, spec driver.Spec) (driver.Machine, error) {
+	s, err := c.current()
+	if err != nil {
+		return nil, err
+	}
+	// Known before it exists, since word of its end may come ahead of the reply.
+	m := s.newRemote(description{ID: spec.ID, Tier: tier})
+	s.mu.Lock()
+	taken := s.machines[spec.ID] != nil
+	if !taken {
+		s.machines[spec.ID] = m
+	}
+	s.mu.Unlock()
+	if taken {
+		return nil, api.Errorf(api.Conflict, "the sandbox is already running")
+	}
+	// The keeper finishes a start whatever becomes of its caller.
+	a, err := s.call(context.WithoutCancel(ctx), request{Op: opStart, Tier: tier, Program: program, Spec: &spec})
+	if err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.endMachine(spec.ID, "")
+		return nil, err
+	}
+	m.writes = a.Started.Writes
+	if len(a.fds) > 0 {
+		m.first.Store(fdpass.Polled(a.fds[0]))
+	}
+	return m, nil
+}
+
+// Machines returns the sandboxes that are running on a tier.
+func (c *Client) Machines(tier api.Tier) ([]driver.Machine, error) {
+	s, err := c.current()
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var machines []driver.Machine
+	for _, m := range s.machines {
+		if m.tier == tier {
+			machines = append(machines, m)
+		}
+	}
+	return machines, nil
+}
+
+// remote is a sandbox as the daemon knows it.
+type remote struct {
+	session *session
+	id      string
+	tier    api.Tier
+	writes  string
+	cgroup  cgroup.Group
+	first   atomic.Pointer[os.File] // the connection that came with the start
+
+	done  chan struct{}
+	cause string // set before done closes
+}
+
+func (s *session) newRemote(d description) *remote {
+	return &remote{session: s, id: d.ID, tier: d.Tier, writes: d.Writes, cgroup: s.host.Cgroup.Child(d.ID), done: make(chan struct{})}
+}
+
+func (m *remote) ID() string            { return m.id }
+func (m *remote) Writes() string        { return m.writes }
+func (m *remote) Done() <-chan struct{} { return m.done }
+func (m *remote) Cause() string         { return m.cause }
+
+func (m *remote) call(ctx context.Context, req request) (answer, error) {
+	req.Machine = m.id
+	return m.session.call(ctx, req)
+}
+
+func (m *remote) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
+	if first := m.first.Swap(nil); first != nil {
+		return first, nil
+	}
+	a, err := m.call(ctx, request{Op: opConnect})
+	if err != nil {
+		return nil, err
+	}
+	if len(a.fds) == 0 {
+		return nil, errors.New("the daemon has no descriptor left for a connection")
+	}
+	return fdpass.Polled(a.fds[0]), nil
+}
+
+func (m *remote) Freeze(ctx context.Context, frozen bool) error {
+	_, err := m.call(ctx, request{Op: opFreeze, Frozen: frozen})
+	return err
+}
+
+func (m *remote) Stop(ctx context.Context, discard bool) error {
+	_ = m.first.Swap(nil).Close()
+	select {
+	case <-m.done:
+		return nil // its id may be a new machine's by now
+	default:
+	}
+	_, err := m.call(ctx, request{Op: opStop, Discard: discard})
+	if err != nil && !errors.Is(err, api.Conflict) && !errors.Is(err, errKeeperGone) {
+		return err
+	}
+	select {
+	case <-m.done:
+		return nil
+	case <-m.session.ended:
+		return errKeeperGone
+	}
+}
+
+func (m *remote) Usage(ctx context.Context) (driver.Usage, error) {
+	a, err := m.call(ctx, request{Op: opUsage})
+	if err != nil {
+		return driver.Usage{}, err
+	}
+	return *a.Usage, nil
+}
+
+func (m *remote) Breaches() driver.Breaches {
+	return driver.Breaches{MemoryKills: m.cgroup.MemoryKills(), RefusedForks: m.cgroup.RefusedForks()}
+}
+
+func (m *remote) Blocked(ctx context.Context, origin wire.Origin) ([]api.Denial, error) {
+	a, err := m.call(ctx, request{Op: opBlocked, Origin: origin})
+	return a.Denials, err
+}
+
+func (m *remote) HandOver(ctx context.Context) error {
+	_, err := m.call(ctx, request{Op: opHandOver})
+	return err
+}

@@ -1,0 +1,104 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/fdpass"
+	"github.com/fumehood/fumehood/internal/guest/boot"
+	"github.com/fumehood/fumehood/internal/store"
+	"github.com/fumehood/fumehood/internal/thread"
+)
+
+const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
+	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+
+// GuestEnv is the whole environment of a guest. One processor keeps it small,
+// and it does little but wait.
+var GuestEnv = []string{"GOMAXPROCS=1"}
+
+// spawn starts the sandbox's first process, which then waits for its plan.
+func (k *keeper) spawn(m *machine) error {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	var log [2]int
+	if err := unix.Pipe2(log[:], unix.O_CLOEXEC); err != nil {
+		return os.NewSyscallError("pipe", err)
+	}
+	m.log = fdpass.Polled(log[0])
+	defer unix.Close(log[1])
+	var theirs *os.File
+	if m.control, theirs, err = fdpass.Pair(unix.SOCK_SEQPACKET); err != nil {
+		return err
+	}
+	defer theirs.Close()
+
+	sys := &syscall.SysProcAttr{Cloneflags: namespaces, Setsid: true}
+	sys.UidMappings, sys.GidMappings = m.ids.Maps()
+	if k.Privilege == store.SingleID {
+		// Its one user need not be root, whose programs alone get capabilities.
+		sys.AmbientCaps = everyCapability()
+	} else {
+		sys.GidMappingsEnableSetgroups, sys.Credential = true, &syscall.Credential{}
+	}
+	attr := &syscall.ProcAttr{Env: GuestEnv, Sys: sys, Files: []uintptr{null.Fd(), uintptr(log[1]), uintptr(log[1]), theirs.Fd(), k.guest.Fd()}}
+	return thread.Throwaway(func() error {
+		entered, err := m.cgroup.Enter(sys)
+		if err != nil {
+			return fmt.Errorf("enter the sandbox's cgroup: %w", err)
+		}
+		defer entered()
+		m.pid, err = syscall.ForkExec("/proc/self/fd/"+strconv.Itoa(boot.ProgramFD), []string{"fumehood-guest", "boot"}, attr)
+		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) {
+			return driver.Refusal("a sandbox", NamespaceLack(err))
+		}
+		return os.NewSyscallError("start the sandbox's first process", err)
+	})
+}
+
+var everyCapability = sync.OnceValue(func() (all []uintptr) {
+	for capability := uintptr(0); unix.Prctl(unix.PR_CAPBSET_READ, capability, 0, 0, 0) == nil; capability++ {
+		all = append(all, capability)
+	}
+	return all
+})
+
+// newUserns makes a user namespace, which takes a process for a moment.
+func (k *keeper) newUserns(uids, gids []syscall.SysProcIDMap) (*os.File, error) {
+	pid, err := syscall.ForkExec("/proc/self/fd/0", []string{"fumehood-guest", "--version"}, &syscall.ProcAttr{
+		Files: []uintptr{k.guest.Fd()},
+		Sys:   &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER, UidMappings: uids, GidMappings: gids},
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer wait(pid)
+	_ = unix.Kill(pid, unix.SIGKILL) // the namespace lasts until it is waited for
+	return openUserns(pid)
+}
+
+func openUserns(pid int) (*os.File, error) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/ns/user", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("open a user namespace", err)
+	}
+	return os.NewFile(uintptr(fd), "user namespace"), nil
+}
+
+func wait(pid int) (status unix.WaitStatus) {
+	for {
+		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			return status
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver/rootfs"
+	"github.com/fumehood/fumehood/internal/fdpass"
+	"github.com/fumehood/fumehood/internal/guest/boot"
+)
+
+const bootTimeout = time.Minute
+
+// start makes a sandbox. On failure nothing of it is left running.
+func (k *keeper) start(req *request) (*machine, error) {
+	tier := k.tiers[req.Tier]
+	if tier == nil {
+		return nil, api.Errorf(api.Unsupported, "the running keeper has no %s tier", req.Tier).WithHint("stop every sandbox, then the daemon")
+	}
+	m, err := k.reserve(req)
+	if err != nil {
+		return nil, err
+	}
+	if err := k.boot(m, tier, req.Program); err != nil {
+		if m.pid != 0 {
+			m.kill()
+			m.reap()
+		}
+		if last := m.lastWords.String(); last != "" && errors.Is(err, errBootDied) {
+			err = fmt.Errorf("%w: %s", err, last)
+		}
+		return nil, errors.Join(err, k.tearDown(m))
+	}
+	k.mu.Lock()
+	k.machines[m.ID] = m
+	k.mu.Unlock()
+	go func() {
+		m.reap()
+		m.err = k.tearDown(m)
+		close(m.done)
+	}()
+	return m, nil
+}
+
+func (k *keeper) reserve(req *request) (*machine, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	spec := req.Spec
+	if k.machines[spec.ID] != nil {
+		return nil, api.Errorf(api.Conflict, "the sandbox is already running")
+	}
+	slot := slices.Index(k.slots, false)
+	if slot < 0 {
+		return nil, api.Errorf(api.Unavailable, "%d sandboxes are running, which is the most", len(k.slots)).WithHint("stop or remove one")
+	}
+	k.slots[slot] = true
+	return &machine{
+		description: description{ID: spec.ID, Tier: req.Tier},
+		spec:        spec,
+		ids:         rootfs.IDs{Privilege: k.Privilege, Slot: slot, UID: spec.UID, GID: spec.GID},
+		cgroup:      k.host.Cgroup.Child(spec.ID),
+		cpus:        k.chooseCPUs(spec.CPUs),
+		startedAt:   time.Now(),
+		done:        make(chan struct{}),
+	}, nil
+}
+
+// chooseCPUs takes processors in turn. A quota alone would leave programs
+// starting a thread for each of the host's.
+func (k *keeper) chooseCPUs(limit float64) []int {
+	var allowed unix.CPUSet
+	if limit == 0 || unix.SchedGetaffinity(0, &allowed) != nil {
+		return nil
+	}
+	var chosen []int
+	for len(chosen) < min(int(math.Ceil(limit)), allowed.Count()) {
+		if k.nextCPU = (k.nextCPU + 1) % (len(allowed) * 64); allowed.IsSet(k.nextCPU) {
+			chosen = append(chosen, k.nextCPU)
+		}
+	}
+	slices.Sort(chosen)
+	return chosen
+}
+
+var errBootDied = errors.New("the sandbox ended while it was being set up")
+
+func (k *keeper) boot(m *machine, tier Tier, program string) error {
+	if err := m.cgroup.Create(); err != nil {
+		return fmt.Errorf("make a cgroup: %w", err)
+	}
+	if err := k.spawn(m); err != nil {
+		return err
+	}
+	// The mounts are made while the new process starts up.
+	userns, err := openUserns(m.pid)
+	if err != nil {
+		return err
+	}
+	defer userns.Close()
+	builder := rootfs.Builder{IDs: m.ids, Userns: userns, NewUserns: k.newUserns, WritableUsr: k.host.WritableUsr}
+	if m.trees, err = builder.Build(m.spec); err != nil {
+		return err
+	}
+	m.Writes = m.trees.Writes(m.spec)
+
+	parts := &Parts{
+		Spec: m.spec, Program: program, IDs: m.ids, Trees: m.trees, Cgroup: m.cgroup, CPUs: m.cpus,
+		Scratch: filepath.Join(k.Dir, m.ID),
+	}
+	if m.launch, err = tier(parts); err != nil {
+		return err
+	}
+	_ = m.control.SetDeadline(time.Now().Add(bootTimeout))
+	defer m.control.SetDeadline(time.Time{}) //nolint:errcheck // fails only once it is closed
+	if err := fdpass.Send(m.control, m.launch.Plan, parts.attached...); err != nil {
+		return fmt.Errorf("%w: %w", errBootDied, err)
+	}
+	// Until the setup arrives only our own code runs there, so limits can wait until now.
+	if err := m.limit(); err != nil {
+		return err
+	}
+	return m.awaitBoot()
+}
+
+func (m *machine) limit() error {
+	if err := m.cgroup.Limit(m.launch.Limits); err != nil {
+		return fmt.Errorf("set limits: %w", err)
+	}
+	var threadLists []*os.File
+	if m.launch.CommandPids > 0 {
+		threads, err := m.cgroup.LimitCommands(m.launch.CommandPids)
+		if err != nil {
+			return fmt.Errorf("limit processes: %w", err)
+		}
+		defer threads.Close()
+		threadLists = append(threadLists, threads)
+	}
+	_ = fdpass.Send(m.control, m.launch.Setup, threadLists...) // if boot has failed, its reply says why
+	return nil
+}
+
+func (m *machine) awaitBoot() error {
+	var result boot.Reply
+	listeners, err := fdpass.Receive(m.control, &result)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errBootDied, err)
+	}
+	if result.Error != "" {
+		return m.explainBoot(result)
+	}
+	var listener *os.File
+	if len(listeners) > 0 {
+		listener = fdpass.Polled(listeners[0])
+	}
+	m.launch.Monitor.Watch(listener)
+	return nil
+}
+
+func (m *machine) explainBoot(result boot.Reply) error {
+	switch {
+	case slices.ContainsFunc(m.spec.Mounts, func(mount api.Mount) bool { return mount.Target == result.Path }),
+		slices.ContainsFunc(m.spec.Tmpfs, func(tmpfs api.Tmpfs) bool { return tmpfs.Target == result.Path }):
+		return api.Errorf(api.Invalid, "%s", result.Error).WithHint("choose another place for the mount")
+	case result.Path == "/proc":
+		return api.Errorf(api.Unsupported, "%s", result.Error).
+			WithHint("parts of this machine's /proc are covered; start a Docker container with --security-opt systempaths=unconfined")
+	}
+	return errors.New(result.Error)
+}

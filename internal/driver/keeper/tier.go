@@ -1,0 +1,55 @@
+package keeper
+
+import (
+	"os"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/cgroup"
+	"github.com/fumehood/fumehood/internal/driver/rootfs"
+	"github.com/fumehood/fumehood/internal/guest/boot"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// Tier says what to do inside a sandbox's new namespaces. It runs in the keeper.
+type Tier func(*Parts) (*Launch, error)
+
+// Parts are what the keeper has made for a sandbox.
+type Parts struct {
+	Spec    *driver.Spec
+	Program string
+	IDs     rootfs.IDs
+	Trees   *rootfs.Trees
+	Cgroup  cgroup.Group
+	CPUs    []int  // those chosen for it; empty without a CPU limit
+	Scratch string // a path, in the keeper's folder, that is this sandbox's to use
+
+	attached []*os.File
+}
+
+// Attach sends a mount along with the plan, and returns how the plan names it.
+func (p *Parts) Attach(tree *os.File) *boot.Mount {
+	p.attached = append(p.attached, tree)
+	return &boot.Mount{Tree: len(p.attached)}
+}
+
+// Launch is how a tier starts a sandbox.
+type Launch struct {
+	Plan  boot.Plan
+	Setup wire.Setup
+	// Limits bind the sandbox as a whole, with whatever the tier itself needs.
+	Limits api.Limits
+	// CommandPids, if not zero, has a cgroup limit the threads of commands alone.
+	CommandPids int
+	Monitor     Monitor
+}
+
+// Monitor learns what a sandbox is denied.
+type Monitor interface {
+	// Watch begins once the plan is carried out. The monitor owns listener, which
+	// is nil if the plan had no filter.
+	Watch(listener *os.File)
+	// Take returns and forgets the denials of one job.
+	Take(wire.Origin) []api.Denial
+	Close()
+}

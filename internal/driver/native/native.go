@@ -1,0 +1,51 @@
+// Package native is the tier that runs on the host's own kernel, behind
+// namespaces, seccomp and Landlock.
+package native
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/keeper"
+)
+
+// Driver is the daemon's side of the tier; [Plan] is the keeper's.
+type Driver struct {
+	Keeper *keeper.Client
+}
+
+// Probe implements [driver.Driver].
+func (d Driver) Probe(context.Context) (driver.Features, error) {
+	features, err := d.Keeper.Features()
+	if err != nil {
+		return features, err
+	}
+	features.MinMemory = 16 * api.MiB
+
+	landlock := api.Gate{Name: driver.GateLandlock, Detail: fmt.Sprintf("ABI %d", landlockABI())}
+	if landlockABI() < firstUsefulABI {
+		landlock = api.Gate{Name: driver.GateLandlock, Lack: &api.Lack{
+			Cause: "this kernel has no Landlock, or its first version", Fix: "use Linux 5.19 or later, with landlock in the lsm= boot option",
+		}}
+	}
+	sockets := api.Gate{Name: driver.GateMountSockets, Detail: "unreachable, by Landlock"}
+	if landlockABI() < socketsABI {
+		sockets = api.Gate{Name: driver.GateMountSockets, Lack: &api.Lack{
+			Cause: "a socket that appears in a mount after the sandbox starts can be reached", Fix: "use --tier gvisor, or a kernel with Landlock ABI 9",
+		}}
+	}
+	features.Gates = append(features.Gates, api.Gate{Name: driver.GateSyscalls, Detail: "seccomp allowlist"}, landlock, sockets)
+	return features, nil
+}
+
+// Start implements [driver.Driver].
+func (d Driver) Start(ctx context.Context, spec driver.Spec) (driver.Machine, error) {
+	return d.Keeper.Start(ctx, api.Native, "", spec)
+}
+
+// Recover implements [driver.Driver].
+func (d Driver) Recover(context.Context) ([]driver.Machine, error) {
+	return d.Keeper.Machines(api.Native)
+}

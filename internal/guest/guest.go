@@ -1,0 +1,99 @@
+// Package guest is the first process of a sandbox. It runs commands and file
+// calls for whichever daemon is connected, and outlives each of them.
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/fdpass"
+	"github.com/fumehood/fumehood/internal/guest/files"
+	"github.com/fumehood/fumehood/internal/guest/process"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// Serve runs until the keeper goes away.
+func Serve() error {
+	if err := protectSelf(); err != nil {
+		return err
+	}
+	control := fdpass.Polled(wire.ControlFD)
+	var setup wire.Setup
+	cgroups, err := fdpass.Receive(control, &setup)
+	if err != nil {
+		return fmt.Errorf("receive the setup: %w", err)
+	}
+	if setup.Chroot {
+		// Any folder would do to hold the copy, which has its own of that folder.
+		if err := errors.Join(unix.Mount("/", "/dev", "", unix.MS_BIND|unix.MS_REC, ""), unix.Chroot("/dev"), unix.Chdir("/")); err != nil {
+			return fmt.Errorf("enter a chroot: %w", err)
+		}
+	}
+	jobs := process.NewTable(setup, cgroups)
+	for {
+		connections, err := fdpass.Receive(control, &struct{}{})
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		for _, fd := range connections {
+			// It ends with its daemon, and the next daemon brings a new one.
+			go wire.Serve(fdpass.Polled(fd), dispatch(jobs)) //nolint:errcheck
+		}
+	}
+}
+
+func dispatch(jobs *process.Table) wire.Handler {
+	return func(stream *wire.Stream, request *wire.Request) error {
+		acknowledge := func(err error) error {
+			if err != nil {
+				return err
+			}
+			return stream.Send(struct{}{})
+		}
+		switch {
+		case request.Start != nil:
+			return jobs.Start(stream, request.Start)
+		case request.Attach != nil:
+			return jobs.Attach(stream, request.Attach)
+		case request.Input != nil:
+			return acknowledge(jobs.Input(request.Input))
+		case request.Signal != nil:
+			return acknowledge(jobs.Signal(request.Signal))
+		case request.Resize != nil:
+			return acknowledge(jobs.Resize(request.Resize))
+		case request.Jobs != nil:
+			return stream.Send(jobs.Outputs())
+		case request.File != nil:
+			return files.Serve(stream, request.File)
+		}
+		return api.Errorf(api.Unsupported, "this sandbox's guest is too old for that call").WithHint("stop and start the sandbox")
+	}
+}
+
+// protectSelf keeps commands from inspecting the guest, inheriting from it, or
+// ending it with a stray signal.
+func protectSelf() error {
+	unix.Umask(0o022)
+	unix.CloseOnExec(wire.ControlFD)
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("become non-dumpable: %w", err)
+	}
+	// Go's handlers would exit. With none, the kernel keeps these from a first
+	// process; ignoring them instead would pass on to every command.
+	var noHandler [4]uintptr
+	for _, signal := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGTERM} {
+		const maskSize = 8
+		if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&noHandler)), 0, maskSize, 0, 0); errno != 0 {
+			return fmt.Errorf("reset signal %d: %w", signal, errno)
+		}
+	}
+	return nil
+}

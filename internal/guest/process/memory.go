@@ -1,0 +1,103 @@
+package process
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+const (
+	meminfoInterval = 250 * time.Millisecond
+	// fastestGrowth, in bytes a second, says how soon a limit could be reached.
+	fastestGrowth = 8 << 30
+	minInterval   = 4 * time.Millisecond
+)
+
+// watchMemory checks memory for as long as any process runs, so an idle sandbox
+// has no timer. The table's lock is held.
+func (t *Table) watchMemory() {
+	if t.watching || (t.setup.KillAt == 0 && !t.setup.RefreshMeminfo) {
+		return
+	}
+	t.watching = true
+	interval := meminfoInterval
+	if t.setup.KillAt > 0 {
+		interval = minInterval
+	}
+	time.AfterFunc(interval, t.checkMemory)
+}
+
+func (t *Table) checkMemory() {
+	interval := meminfoInterval
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) == nil {
+		total, free := int64(info.Totalram)*int64(info.Unit), int64(info.Freeram)*int64(info.Unit)
+		if t.setup.RefreshMeminfo {
+			refreshMeminfo(total, free)
+		}
+		if t.setup.KillAt > 0 {
+			interval = min(interval, max(minInterval, time.Duration(float64(free)/fastestGrowth*float64(time.Second))))
+			// The cheap figure counts mapped files, which the host can take back.
+			if total-free >= t.setup.KillAt && kilobytes("/proc/meminfo", "AnonPages:")<<10 >= t.setup.KillAt {
+				t.killLargest()
+			}
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.watching = hasChildren(); t.watching {
+		time.AfterFunc(interval, t.checkMemory)
+	}
+}
+
+func refreshMeminfo(total, free int64) {
+	// In place and at one length, so that no reader sees it empty.
+	if file, err := os.OpenFile("/proc/meminfo", os.O_WRONLY, 0); err == nil {
+		_, _ = file.WriteString(wire.Meminfo(total, free))
+		_ = file.Close()
+	}
+}
+
+// killLargest does what Linux does when memory runs out.
+func (t *Table) killLargest() {
+	victim, largest := 0, int64(0)
+	for _, pid := range commandPIDs() {
+		if size := kilobytes("/proc/"+strconv.Itoa(pid)+"/status", "VmRSS:"); size > largest {
+			victim, largest = pid, size
+		}
+	}
+	if victim == 0 {
+		return
+	}
+	process := "/proc/" + strconv.Itoa(victim)
+	name, _ := os.ReadFile(process + "/comm")
+	t.mu.Lock()
+	for _, j := range t.running {
+		if len(j.starved) < 8 && j.tag.marks(victim) {
+			j.starved = append(j.starved, strings.TrimSpace(string(name)))
+		}
+	}
+	_ = unix.Kill(victim, unix.SIGKILL)
+	t.mu.Unlock()
+
+	// Until its memory is back, the next check would kill another.
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(minInterval) {
+		if kilobytes("/proc/meminfo", "AnonPages:")<<10 < t.setup.KillAt {
+			return
+		}
+	}
+}
+
+// kilobytes reads a line such as "VmRSS:  12 kB", or returns 0.
+func kilobytes(file, label string) int64 {
+	text, _ := os.ReadFile(file)
+	_, rest, _ := strings.Cut(string(text), "\n"+label)
+	number, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	value, _ := strconv.ParseInt(number, 10, 64)
+	return value
+}

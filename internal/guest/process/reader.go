@@ -1,0 +1,88 @@
+package process
+
+import "github.com/fumehood/fumehood/internal/wire"
+
+// reader sends one job's output down one stream.
+type reader struct {
+	*output
+	stream  *wire.Stream
+	request *wire.Attach
+	offset  int64
+	until   int64 // output that was there already is sent even if it came after the exit
+	hungUp  bool
+}
+
+func (j *job) stream(stream *wire.Stream, request *wire.Attach) error {
+	r := &reader{output: j.output, stream: stream, request: request, offset: request.Offset, until: j.output.counts().Written}
+	if request.Follow && !request.Quiet {
+		defer r.follow()()
+	}
+	hangUp := stream.HungUp()
+	go func() {
+		<-hangUp
+		r.update(func() { r.hungUp = true })
+	}()
+
+	if err := stream.Send(wire.Progress{Started: true}); err != nil {
+		return err
+	}
+	for {
+		last, err := r.queueNext()
+		if err == nil {
+			err = stream.Flush()
+		}
+		if err != nil || last {
+			return err
+		}
+	}
+}
+
+// queueNext waits for news, and queues as much of it as makes one write.
+func (r *reader) queueNext() (last bool, err error) {
+	r.mu.Lock()
+	defer r.changed.Broadcast()
+	defer r.mu.Unlock()
+	for r.request.Follow && !r.hungUp && r.exit == nil && (r.request.Quiet || r.offset >= r.ring.end) {
+		r.changed.Wait()
+	}
+	if r.hungUp {
+		return true, nil
+	}
+
+	end := r.until
+	if r.exit != nil {
+		end = max(end, r.exitAt)
+	} else if r.request.Follow {
+		end = r.ring.end
+	}
+	oldest := r.ring.start
+	if r.request.Quiet {
+		oldest = max(oldest, end-wire.Tail)
+	}
+	if r.offset < oldest {
+		if err := r.stream.QueueMessage(wire.Progress{Dropped: oldest - r.offset}); err != nil {
+			return true, err
+		}
+		r.offset = oldest
+	}
+	for limit := min(end, r.offset+wire.MaxData); r.offset < limit; {
+		kind, data := r.ring.at(r.offset, limit)
+		r.stream.Queue(kind, data)
+		r.offset += int64(len(data))
+	}
+	consuming := r.request.Follow && !r.request.Quiet
+	if consuming {
+		r.sent = max(r.sent, r.offset)
+	}
+
+	switch {
+	case r.offset < end:
+		return false, nil
+	case r.exit != nil:
+		r.exitWasIn, r.lossless = true, r.lossless && !consuming
+		return true, r.stream.QueueMessage(wire.Progress{Exit: r.exit})
+	case !r.request.Follow:
+		return true, r.stream.QueueMessage(wire.Progress{Idle: true})
+	}
+	return false, nil
+}

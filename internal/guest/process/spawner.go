@@ -1,0 +1,101 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/internal/capability"
+	"github.com/fumehood/fumehood/internal/fdpass"
+)
+
+// spawner owns the one thread that forks. Commands inherit from it what the
+// guest's other threads must not have: a tag, fewer capabilities, and the
+// cgroup that limits processes, in which the guest could not make a thread.
+type spawner struct {
+	calls chan func()
+
+	// Only the thread touches these.
+	broken error
+	next   *tag
+}
+
+func newSpawner(capabilities uint64, cgroups []int) *spawner {
+	s := &spawner{calls: make(chan func())}
+	go func() {
+		runtime.LockOSThread()
+		s.broken = confineThread(capabilities, cgroups)
+		for {
+			_ = s.prepareTag() // ahead of time; spawn tries again and reports
+			(<-s.calls)()
+		}
+	}()
+	return s
+}
+
+func confineThread(capabilities uint64, cgroups []int) error {
+	defer fdpass.Close(cgroups)
+	for _, threads := range cgroups {
+		if _, err := unix.Write(threads, []byte("0")); err != nil {
+			return fmt.Errorf("join the commands' cgroup: %w", err)
+		}
+	}
+	return capability.Bound(capabilities, false)
+}
+
+func (s *spawner) prepareTag() error {
+	if s.broken != nil || s.next != nil {
+		return s.broken
+	}
+	next, err := newTag()
+	if err == nil {
+		s.next = &next
+	}
+	return err
+}
+
+func (s *spawner) spawn(program *program, streams *stdio) (pid int, mark tag, err error) {
+	attr := &syscall.ProcAttr{
+		Dir:   program.dir,
+		Env:   program.env,
+		Files: streams.child[:],
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: streams.terminal != nil},
+	}
+	// A sandbox with a single id has no other to change to, and may not set groups.
+	if self := os.Getuid(); program.user.UID != self || (self == 0 && canSetGroups()) {
+		attr.Sys.Credential = &syscall.Credential{Uid: uint32(program.user.UID), Gid: uint32(program.user.GID)}
+		for _, group := range program.user.Groups {
+			attr.Sys.Credential.Groups = append(attr.Sys.Credential.Groups, uint32(group))
+		}
+	}
+	done := make(chan struct{})
+	s.calls <- func() {
+		defer close(done)
+		if err = s.prepareTag(); err != nil {
+			return
+		}
+		if pid, err = syscall.ForkExec(program.path, program.argv, attr); err == nil {
+			mark, s.next = *s.next, nil
+			preferAsVictim(pid)
+		}
+	}
+	<-done
+	return pid, mark, err
+}
+
+func canSetGroups() bool {
+	setting, _ := os.ReadFile("/proc/self/setgroups") // absent where it cannot be denied
+	return string(setting) != "deny\n"
+}
+
+// preferAsVictim has the kernel kill a command, not the guest, when memory runs out.
+func preferAsVictim(pid int) {
+	if fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
+		_, _ = unix.Write(fd, []byte("1000")) // it may have exited
+		_ = unix.Close(fd)
+	}
+}

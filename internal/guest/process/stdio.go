@@ -1,0 +1,122 @@
+package process
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/internal/account"
+	"github.com/fumehood/fumehood/internal/fdpass"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// stdio is both ends of a job's standard streams.
+type stdio struct {
+	child     [3]uintptr
+	childEnds []int
+	input     input
+	sources   []*source
+	terminal  *os.File // the master side, if there is one
+}
+
+func openStdio(request *wire.Start, user account.User) (*stdio, error) {
+	s := new(stdio)
+	var err error
+	if request.Terminal != nil {
+		err = s.openTerminal(*request.Terminal)
+	} else {
+		err = s.openPipes(request.OpenStdin || len(request.Stdin) > 0)
+	}
+	if err != nil {
+		s.closeChildEnds()
+		s.close()
+		return nil, err
+	}
+	// Programs reopen these as /dev/stdout and the like, which only their owner may.
+	for _, fd := range s.childEnds {
+		_ = unix.Fchown(fd, user.UID, -1) // the exec reports a user that the sandbox cannot have
+	}
+	return s, nil
+}
+
+func (s *stdio) openPipes(withInput bool) error {
+	for fd, kind := range []wire.Kind{0, wire.KindData, wire.KindStderr} {
+		var ends [2]int
+		if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+			return os.NewSyscallError("pipe", err)
+		}
+		theirs := ends[1]
+		switch {
+		case fd > 0:
+			s.sources = append(s.sources, &source{file: fdpass.Polled(ends[0]), kind: kind})
+		case withInput:
+			theirs, s.input.file = ends[0], fdpass.Polled(ends[1])
+		default:
+			theirs = ends[0]
+			_ = unix.Close(ends[1])
+		}
+		s.child[fd], s.childEnds = uintptr(theirs), append(s.childEnds, theirs)
+	}
+	return nil
+}
+
+func (s *stdio) closeChildEnds() { fdpass.Close(s.childEnds) }
+
+func (s *stdio) close() {
+	s.input.abandon()
+	for _, source := range s.sources {
+		_ = source.file.Close()
+	}
+}
+
+// source is a pipe or terminal that a job writes to.
+type source struct {
+	file *os.File
+	kind wire.Kind
+	mu   sync.Mutex // held from a read until its bytes are kept, so that they stay in order
+}
+
+var readBuffers = sync.Pool{New: func() any { return new([wire.MaxData]byte) }}
+
+// pump keeps what is written until the last writer has gone.
+func (s *source) pump(into *output) {
+	defer s.file.Close()
+	raw, err := s.file.SyscallConn()
+	for size := 1; err == nil && size > 0; {
+		into.waitForRoom()
+		err = raw.Read(func(fd uintptr) bool {
+			size = s.read(fd, into)
+			return size >= 0
+		})
+	}
+}
+
+// drain keeps what has been written so far. It stops after as much as a pipe
+// can hold, since a process that was left behind may write forever.
+func (s *source) drain(into *output) {
+	const largestPipe = 1 << 20
+	raw, err := s.file.SyscallConn()
+	for size, total := 1, 0; err == nil && size > 0 && total < largestPipe; total += size {
+		into.waitForRoom()
+		err = raw.Control(func(fd uintptr) { size = s.read(fd, into) })
+	}
+}
+
+// read returns how many bytes it kept: 0 at the end, and -1 if none are ready.
+func (s *source) read(fd uintptr, into *output) int {
+	buffer := readBuffers.Get().(*[wire.MaxData]byte)
+	defer readBuffers.Put(buffer)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	size, err := unix.Read(int(fd), buffer[:])
+	if errors.Is(err, unix.EAGAIN) {
+		return -1
+	}
+	if err != nil {
+		return 0 // a terminal ends with EIO
+	}
+	into.append(s.kind, buffer[:size])
+	return size
+}

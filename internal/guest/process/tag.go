@@ -1,0 +1,92 @@
+package process
+
+import (
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// tag marks the processes of one job: it is a UTS namespace of their own. Every
+// child inherits it, whatever session or user it changes to, and leaving it
+// takes a capability that no command holds. Unlike a cgroup it costs
+// microseconds, needs nothing from the host, and works under gVisor.
+type tag struct {
+	inode uint64
+	fd    int // keeps the inode's number from being reused
+}
+
+// newTag moves the calling thread, and so its next child, to a new tag.
+func newTag() (tag, error) {
+	if err := unix.Unshare(unix.CLONE_NEWUTS); err != nil {
+		return tag{}, os.NewSyscallError("unshare", err)
+	}
+	fd, err := unix.Open("/proc/thread-self/ns/uts", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return tag{}, os.NewSyscallError("open a namespace", err)
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		_ = unix.Close(fd)
+		return tag{}, os.NewSyscallError("stat a namespace", err)
+	}
+	return tag{inode: stat.Ino, fd: fd}, nil
+}
+
+func (t tag) release() { _ = unix.Close(t.fd) }
+
+// marks reports whether a process has the tag and has not yet exited.
+func (t tag) marks(pid int) bool {
+	var stat unix.Stat_t
+	process := "/proc/" + strconv.Itoa(pid)
+	if unix.Stat(process+"/ns/uts", &stat) == nil {
+		return stat.Ino == t.inode
+	}
+	// Its first thread may have exited ahead of the others.
+	for _, thread := range numberedEntries(process + "/task") {
+		if unix.Stat(process+"/task/"+strconv.Itoa(thread)+"/ns/uts", &stat) == nil {
+			return stat.Ino == t.inode
+		}
+	}
+	return false
+}
+
+// killAll returns once no process has the tag. It gives up waiting for one that
+// is stuck in the kernel, which will die when it gets out.
+func (t tag) killAll() {
+	for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		found := false
+		for _, pid := range commandPIDs() {
+			if t.marks(pid) {
+				found = true
+				_ = unix.Kill(pid, unix.SIGKILL) // it may have just exited
+			}
+		}
+		if !found {
+			return
+		}
+	}
+}
+
+// commandPIDs lists every process but the guest.
+func commandPIDs() []int {
+	pids := numberedEntries("/proc")
+	for i, pid := range pids {
+		if pid == os.Getpid() {
+			return append(pids[:i], pids[i+1:]...)
+		}
+	}
+	return pids
+}
+
+func numberedEntries(dir string) []int {
+	entries, _ := os.ReadDir(dir) // what could be read is the best answer there is
+	var numbers []int
+	for _, entry := range entries {
+		if number, err := strconv.Atoi(entry.Name()); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}

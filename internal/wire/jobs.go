@@ -1,0 +1,85 @@
+package wire
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// Start runs a job and passes its start and output to emit. It returns how the
+// job ended, or nil for a background job that is running.
+func (c *Client) Start(ctx context.Context, start *Start, emit func(api.Event) error) (*Exit, error) {
+	return c.stream(ctx, Request{Start: start}, 0, emit)
+}
+
+// Attach is like [Client.Start] for a job that has started.
+func (c *Client) Attach(ctx context.Context, attach *Attach, emit func(api.Event) error) (*Exit, error) {
+	return c.stream(ctx, Request{Attach: attach}, attach.Offset, emit)
+}
+
+func (c *Client) stream(ctx context.Context, request Request, offset int64, emit func(api.Event) error) (*Exit, error) {
+	stream, err := c.open(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	for first := true; ; first = false {
+		kind, payload, err := stream.Next()
+		if err != nil {
+			return nil, err
+		}
+		var progress Progress
+		if kind == KindMessage {
+			if err := Decode(payload, &progress); err != nil {
+				return nil, err
+			}
+		}
+		var event api.Event
+		switch {
+		case progress.Started != first:
+			return nil, fmt.Errorf("%w: a job must start first, and once", ErrProtocol)
+		case first:
+			event.Started = new(api.Started)
+		case kind == KindData && len(payload) > 0:
+			event.Stdout = payload
+		case kind == KindStderr && len(payload) > 0:
+			event.Stderr = payload
+		case progress.Dropped > 0:
+			event.Dropped = progress.Dropped
+		case progress.Exit != nil || progress.Idle:
+			return progress.Exit, nil
+		default:
+			return nil, fmt.Errorf("%w: a frame that says nothing", ErrProtocol)
+		}
+		if !first {
+			offset += int64(len(event.Stdout)+len(event.Stderr)) + event.Dropped
+			event.Offset = offset
+		}
+		if err := emit(event); err != nil || progress.Exit != nil || progress.Idle {
+			return progress.Exit, err
+		}
+	}
+}
+
+// Input writes to a job's standard input, and waits while the job does not read.
+func (c *Client) Input(ctx context.Context, input *Input) error {
+	return c.await(ctx, Request{Input: input}, &struct{}{})
+}
+
+// Signal signals a job.
+func (c *Client) Signal(ctx context.Context, signal *Signal) error {
+	return c.call(ctx, Request{Signal: signal}, &struct{}{})
+}
+
+// Resize changes a job's terminal.
+func (c *Client) Resize(ctx context.Context, resize *Resize) error {
+	return c.call(ctx, Request{Resize: resize}, &struct{}{})
+}
+
+// Outputs counts the output of the jobs that the guest still keeps.
+func (c *Client) Outputs(ctx context.Context) (map[int]Output, error) {
+	var outputs map[int]Output
+	err := c.call(ctx, Request{Jobs: &struct{}{}}, &outputs)
+	return outputs, err
+}

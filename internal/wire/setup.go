@@ -1,0 +1,48 @@
+package wire
+
+import "fmt"
+
+// ControlFD is the socket that a guest inherits from its keeper. The first
+// message on it is a [Setup]. Each later one carries a connection from a
+// daemon, and its end tells the guest to exit.
+const ControlFD = 3
+
+// Setup is what a guest needs to know about its sandbox. A descriptor that
+// comes with it is a cgroup's thread list, which commands must join.
+type Setup struct {
+	// Capabilities are the most that a command can hold, as a bit set.
+	Capabilities uint64 `json:"capabilities"`
+	// Rlimits apply to commands, and not to the guest.
+	Rlimits []Rlimit `json:"rlimits,omitempty"`
+	// RefreshMeminfo says that /proc/meminfo is a plain file to keep current.
+	RefreshMeminfo bool `json:"refresh_meminfo,omitempty"`
+	// KillAt is the memory in use at which the guest must kill a process,
+	// because its kernel will not.
+	KillAt int64 `json:"kill_at,omitempty"`
+	// Chroot has the guest enter a copy of its own root. That changes nothing,
+	// but a kernel makes no user namespace for a process in a chroot.
+	Chroot bool `json:"chroot,omitempty"`
+}
+
+// Rlimit is an argument of setrlimit(2).
+type Rlimit struct {
+	Resource int    `json:"resource"`
+	Soft     uint64 `json:"soft"`
+	Hard     uint64 `json:"hard"`
+}
+
+// Meminfo is the text of a sandbox's /proc/meminfo. Its length never varies.
+func Meminfo(total, free int64) string {
+	var text []byte
+	for _, line := range []struct {
+		label string
+		bytes int64
+	}{
+		{"MemTotal:", total}, {"MemFree:", free}, {"MemAvailable:", free},
+		{"Buffers:", 0}, {"Cached:", 0}, {"SwapCached:", 0}, {"Active:", total - free}, {"Inactive:", 0},
+		{"SwapTotal:", 0}, {"SwapFree:", 0}, {"AnonPages:", total - free}, {"Shmem:", 0}, {"SReclaimable:", 0},
+	} {
+		text = fmt.Appendf(text, "%-14s%12d kB\n", line.label, line.bytes>>10)
+	}
+	return string(text)
+}
