@@ -71,11 +71,11 @@ type planStep struct {
 
 // String gives the commands as they could be pasted into a shell.
 func (p plan) String() string {
-	text := "To " + p.purpose + ":\n\n"
+	var text strings.Builder
 	for _, step := range p.steps {
-		text += step.String() + "\n"
+		fmt.Fprintln(&text, step)
 	}
-	return text + "\n"
+	return fmt.Sprintf("To %s:\n\n%s\n", p.purpose, text.String())
 }
 
 func (s planStep) String() string {

@@ -64,10 +64,10 @@ func relaySignals(ctx context.Context, started <-chan client.Job, abandon func(e
 func relay(ctx context.Context, job client.Job, number syscall.Signal, abandon func(error)) {
 	// The signals that are relayed have the same numbers on every system.
 	err := job.Signal(ctx, strconv.Itoa(int(number)))
-	if err == nil || errors.Is(err, api.NotFound) {
+	if err == nil {
 		return
 	}
-	if info, unknown := job.Info(ctx); unknown == nil && !info.Running {
+	if info, unknown := job.Info(ctx); errors.Is(unknown, api.NotFound) || (unknown == nil && !info.Running) {
 		return // it was quicker, and the rest of its output is on the way
 	}
 	abandon(fmt.Errorf("pass on the signal %q: %w", number.String(), err))
