@@ -1,0 +1,59 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// healthRoute is the only one that is open without a token.
+const healthRoute = "/healthz"
+
+func (s *Server) daemonRoutes() {
+	health := operation("GET "+healthRoute, "getHealth", "Check that ordinary calls work inside a sandbox")
+	health.Security = []map[string][]string{{}}
+	answer(s, health, s.getHealth)
+	answer(s, operation("GET /v1/daemon", "getDaemon", "Say which daemon answers"), s.getDaemon)
+	produce(s, operation("POST /v1/daemon/stop", "stopDaemon", "Stop the daemon; sandboxes keep running (admin)"),
+		"application/json", schemaOf[api.Daemon](s), s.stopDaemon)
+	answer(s, operation("GET /v1/doctor", "diagnose", "Start a sandbox on each tier, and say what this machine lacks (admin)"), s.diagnose)
+}
+
+func (s *Server) getHealth(ctx context.Context, _ *struct{}) (api.Health, error) {
+	err := s.config.Sandboxes.Healthy(ctx)
+	anonymous := callerOf(ctx).Tenant == ""
+	switch {
+	case err != nil && anonymous:
+		return api.Health{}, api.Errorf(api.Unavailable, "unhealthy").WithHint("a caller with a token is told why")
+	case err != nil:
+		return api.Health{}, &api.Error{Code: api.Unavailable, Message: err.Error(), Hint: cmp.Or(api.AsError(err).Hint, "run: fumehood doctor")}
+	case anonymous:
+		return api.Health{Status: "ok"}, nil
+	default:
+		return api.Health{Status: "ok", Version: api.Version}, nil
+	}
+}
+
+func thisDaemon() api.Daemon { return api.Daemon{Version: api.Version, PID: os.Getpid()} }
+
+func (s *Server) getDaemon(context.Context, *struct{}) (api.Daemon, error) { return thisDaemon(), nil }
+
+func (s *Server) stopDaemon(ctx context.Context, _ *struct{}, w *replyWriter) error {
+	if err := callerOf(ctx).NeedsAdmin("stopping the daemon"); err != nil {
+		return err
+	}
+	// Stopping breaks every connection, so the reply goes out first.
+	defer s.config.Stop()
+	writeJSON(w, http.StatusOK, thisDaemon())
+	return w.flush()
+}
+
+func (s *Server) diagnose(ctx context.Context, _ *struct{}) (api.Diagnosis, error) {
+	if err := callerOf(ctx).NeedsAdmin("diagnosing the daemon's machine"); err != nil {
+		return api.Diagnosis{}, err
+	}
+	return s.config.Sandboxes.Diagnose(ctx), nil
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/validation"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+const (
+	anyRoute      = "/"
+	seeOpenAPI    = "GET /openapi.json describes every route"
+	maxComplaints = 5 // about one request's fields
+)
+
+var statuses = map[api.Code]int{
+	api.Invalid:         http.StatusBadRequest,
+	api.Unauthorized:    http.StatusUnauthorized,
+	api.Forbidden:       http.StatusForbidden,
+	api.NotFound:        http.StatusNotFound,
+	api.Conflict:        http.StatusConflict,
+	api.TooLarge:        http.StatusRequestEntityTooLarge,
+	api.Unsupported:     http.StatusUnprocessableEntity,
+	api.CommandNotFound: http.StatusUnprocessableEntity,
+	api.CannotRun:       http.StatusUnprocessableEntity,
+	api.NoSpace:         http.StatusInsufficientStorage,
+	api.Unavailable:     http.StatusServiceUnavailable,
+}
+
+// errorReply is an [api.Error] as huma wants it.
+type errorReply api.Error
+
+func (e *errorReply) Error() string { return e.Message }
+
+func (e *errorReply) GetStatus() int {
+	return cmp.Or(statuses[e.Code], http.StatusInternalServerError)
+}
+
+func init() {
+	huma.NewError = badInput // this variable is huma's only hook for its own errors
+}
+
+// explain gives a route's error the form in which the caller gets it. During a
+// shutdown it breaks the connection instead, so that the caller tries again.
+func (s *Server) explain(ctx context.Context, err error) *api.Error {
+	if s.serving.Err() != nil {
+		breakOff()
+	}
+	if lapse, ok := errors.AsType[*api.Error](context.Cause(ctx)); ok {
+		return lapse // of the token, whatever the route made of that
+	}
+	failure := api.AsError(err)
+	if failure.Code == api.Internal && ctx.Err() == nil {
+		slog.Error("a request failed", "error", err)
+	}
+	return failure
+}
+
+// badInput words what huma finds wrong with a request.
+func badInput(status int, summary string, problems ...error) huma.StatusError {
+	if status == http.StatusRequestEntityTooLarge {
+		return (*errorReply)(tooLarge())
+	}
+	var complaints []string
+	for _, problem := range problems[:min(len(problems), maxComplaints)] {
+		complaints = append(complaints, complaint(problem))
+	}
+	return &errorReply{Code: api.Invalid, Message: cmp.Or(strings.Join(complaints, "; "), summary), Hint: seeOpenAPI}
+}
+
+// complaint names a field and its fault. It leaves out the value, which may
+// be huge or secret.
+func complaint(problem error) string {
+	detail, ok := errors.AsType[*huma.ErrorDetail](problem)
+	if !ok {
+		return problem.Error()
+	}
+	field := strings.TrimPrefix(detail.Location, "body.")
+	switch detail.Message {
+	case validation.MsgUnexpectedProperty:
+		return "unknown field " + strconv.Quote(field)
+	case validation.MsgExpectedMatchAtLeastOneSchema: // only sizes and times have a choice
+		return field + ": expected a number or text"
+	default:
+		return field + ": " + detail.Message
+	}
+}
+
+func tooLarge() *api.Error {
+	return api.Errorf(api.TooLarge, "the request's body is larger than %v", api.MaxRequest).
+		WithHint("send large input as a file, or in pieces to the job's stdin route")
+}
+
+// serveUnknown answers what no route does.
+func (s *Server) serveUnknown(w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != anyRoute {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		writeError(w, api.Errorf(api.NotFound, "there is no route %.255q", r.URL.Path).WithHint(seeOpenAPI))
+		return
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	writeJSON(w, http.StatusMethodNotAllowed,
+		api.Errorf(api.Invalid, "%.255q does not take %.32s", r.URL.Path, r.Method).WithHint("use %s", strings.Join(allowed, " or ")))
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	failure := api.AsError(err)
+	writeJSON(w, (*errorReply)(failure).GetStatus(), failure)
+}
+
+// writeJSON writes a reply whose length is stated, so that one flush completes it.
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		panic(err) // every reply's type can be encoded
+	}
+	data = append(data, '\n')
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+	w.WriteHeader(status)
+	_, _ = w.Write(data) // it fails only if the caller is gone
+}

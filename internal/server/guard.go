@@ -1,0 +1,131 @@
+package server
+
+import (
+	"context"
+	"crypto/x509"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/policy"
+)
+
+// partingTime is how long a request outlives its token, to say why it ends.
+const partingTime = time.Second
+
+// visitor is what a route knows of its request, besides the input.
+type visitor struct {
+	caller policy.Caller // zero for someone without a token
+	local  bool          // came over the Unix socket
+	reply  *replyWriter
+}
+
+type visitorKey struct{}
+
+func visitorOf(ctx context.Context) visitor {
+	v, _ := ctx.Value(visitorKey{}).(visitor)
+	return v
+}
+
+func callerOf(ctx context.Context) policy.Caller { return visitorOf(ctx).caller }
+
+// serveOperator serves the Unix socket, whose mode is its guard.
+func (s *Server) serveOperator(w http.ResponseWriter, r *http.Request) {
+	s.dispatch(r.Context(), w, r, visitor{caller: policy.Operator, local: true})
+}
+
+// serveStranger serves TCP.
+func (s *Server) serveStranger(w http.ResponseWriter, r *http.Request) {
+	if err := s.hosts.check(r.Host, r.Header.Get("Origin")); err != nil {
+		turnAway(w, err)
+		return
+	}
+	visit, caller, leave, err := s.admit(r)
+	switch {
+	case err == nil:
+		defer leave()
+		defer hangUpAfter(visit, w)()
+		s.dispatch(visit, w, r, visitor{caller: caller})
+	case r.Method == http.MethodGet && r.URL.EscapedPath() == healthRoute && r.ContentLength == 0:
+		s.dispatch(r.Context(), w, r, visitor{})
+	default:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		turnAway(w, err)
+	}
+}
+
+func (s *Server) admit(r *http.Request) (context.Context, policy.Caller, func(), error) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return nil, policy.Caller{}, nil, api.Errorf(api.Unauthorized, "this daemon needs a token").
+			WithHint("make one with 'fumehood token create', and set FUMEHOOD_TOKEN or send 'Authorization: Bearer TOKEN'")
+	}
+	return s.config.Tokens.Admit(r.Context(), strings.TrimSpace(secret))
+}
+
+// turnAway refuses a request, and does not let its sender hold the connection
+// by trickling in a body.
+func turnAway(w http.ResponseWriter, err error) {
+	w.Header().Set("Connection", "close")
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(partingTime)) // it fails on a closed connection
+	writeError(w, err)
+}
+
+// hangUpAfter cuts the connection soon after ctx ends, unless cancel is called
+// first. A route that waits to read or to write would not notice ctx by itself.
+func hangUpAfter(ctx context.Context, w http.ResponseWriter) (cancel func()) {
+	connection, answered := http.NewResponseController(w), make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-answered:
+		case now := <-time.After(partingTime):
+			_, _ = connection.SetReadDeadline(now), connection.SetWriteDeadline(now) // they fail on a closed connection
+		}
+	})
+	return func() {
+		stop()
+		close(answered)
+	}
+}
+
+// hostList is the names that the TCP listener answers to.
+type hostList struct {
+	names       []string
+	certificate *x509.Certificate
+}
+
+// check keeps web pages out: those of another origin, and those whose own name
+// was made to resolve to this listener.
+func (l hostList) check(host, origin string) error {
+	if !l.has(hostname(host)) {
+		return api.Errorf(api.Forbidden, "this daemon does not answer to the name %.255q", host).
+			WithHint("the operator adds a name with: fumehood serve --allow-host NAME")
+	}
+	if origin == "" {
+		return nil
+	}
+	if page, err := url.Parse(origin); err != nil || !strings.EqualFold(page.Host, host) {
+		return api.Errorf(api.Forbidden, "pages of the origin %.255q may not call this daemon", origin)
+	}
+	return nil
+}
+
+func (l hostList) has(name string) bool {
+	if name == "" {
+		return false
+	}
+	if _, err := netip.ParseAddr(name); err == nil {
+		return true // no DNS record can move an address
+	}
+	listed := slices.ContainsFunc(l.names, func(known string) bool { return hostname(known) == name })
+	return listed || (l.certificate != nil && l.certificate.VerifyHostname(name) == nil)
+}
+
+// hostname drops the port and the differences that DNS ignores.
+func hostname(host string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
+}

@@ -1,0 +1,178 @@
+// Package server is the daemon's HTTP API: its listeners, who gets in, and its
+// routes. A route only translates; what it asks for is decided further down.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/image"
+	"github.com/fumehood/fumehood/internal/sandbox"
+	"github.com/fumehood/fumehood/internal/token"
+)
+
+const (
+	headerTimeout  = 10 * time.Second
+	bodyTimeout    = time.Minute // for a JSON body; uploads take as long as they take
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+)
+
+// Config is what a server serves, and where.
+type Config struct {
+	Sandboxes *sandbox.Manager
+	Images    *image.Library
+	Tokens    *token.Store
+
+	Socket          string   // path of the Unix socket
+	Listen          string   // a TCP address to serve as well, if not empty
+	TLSCert, TLSKey string   // PEM files for that listener
+	NoTLS           bool     // allow plain HTTP beyond loopback
+	AllowedHosts    []string // further names by which callers reach it
+
+	Stop func() // asks the daemon to exit
+}
+
+// Server is a set of listeners and the routes behind them.
+type Server struct {
+	config Config
+	mux    *http.ServeMux
+	api    huma.API
+
+	socket net.Listener
+	tcp    net.Listener // may be nil
+	hosts  hostList
+
+	serving context.Context // done once the daemon is on its way out
+}
+
+// Listen binds the listeners. The caller holds the daemon's lock, so a socket
+// that is in the way is a dead daemon's, and is replaced.
+func Listen(config Config) (*Server, error) {
+	s := &Server{config: config, mux: http.NewServeMux()}
+	s.api = newAPI(s.mux)
+	s.sandboxRoutes()
+	s.execRoutes()
+	s.jobRoutes()
+	s.fileRoutes()
+	s.imageRoutes()
+	s.tokenRoutes()
+	s.daemonRoutes()
+	s.mux.HandleFunc("GET /openapi.json", s.serveOpenAPI)
+	s.mux.HandleFunc(anyRoute, s.serveUnknown)
+
+	// TCP comes first, so that nobody finds the socket of a daemon that then fails.
+	var err error
+	if s.tcp, s.hosts, err = listenTCP(config); err != nil {
+		return nil, err
+	}
+	if s.socket, err = listenSocket(config.Socket); err != nil {
+		if s.tcp != nil {
+			s.tcp.Close()
+		}
+		return nil, err
+	}
+	return s, nil
+}
+
+// Addr returns the address of the TCP listener, or nil if there is none.
+func (s *Server) Addr() net.Addr {
+	if s.tcp == nil {
+		return nil
+	}
+	return s.tcp.Addr()
+}
+
+// Serve answers requests until ctx ends or a listener fails. It then breaks
+// every connection, which tells clients to take their streams to the next daemon.
+func (s *Server) Serve(ctx context.Context) error {
+	var stop context.CancelFunc
+	s.serving, stop = context.WithCancel(ctx)
+	defer stop()
+
+	var servers []*http.Server
+	failed := make(chan error, 2)
+	serve := func(listener net.Listener, handler http.HandlerFunc) {
+		server := &http.Server{
+			Handler:           handler,
+			ReadHeaderTimeout: headerTimeout,
+			IdleTimeout:       idleTimeout,
+			MaxHeaderBytes:    maxHeaderBytes,
+			ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+		}
+		servers = append(servers, server)
+		go func() { failed <- server.Serve(listener) }()
+	}
+	serve(s.socket, s.serveOperator)
+	if s.tcp != nil {
+		serve(s.tcp, s.serveStranger)
+	}
+
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-failed:
+	}
+	stop()
+	if gone := os.Remove(s.config.Socket); !errors.Is(gone, os.ErrNotExist) {
+		err = errors.Join(err, gone)
+	}
+	for _, server := range servers {
+		err = errors.Join(err, server.Close())
+	}
+	return err
+}
+
+// dispatch hands a request that was let in to its route.
+func (s *Server) dispatch(ctx context.Context, w http.ResponseWriter, r *http.Request, v visitor) {
+	v.reply = &replyWriter{ResponseWriter: w}
+	defer func() {
+		switch problem := recover(); {
+		case problem == nil:
+			return
+		case problem != http.ErrAbortHandler: //nolint:errorlint // net/http compares it so too
+			slog.Error("a route panicked", "route", r.Method+" "+r.URL.Path, "panic", problem, "stack", string(debug.Stack()))
+			if !v.reply.begun {
+				writeError(w, api.Errorf(api.Internal, "the daemon hit a bug").WithHint("its log has the details"))
+				return
+			}
+		}
+		breakOff()
+	}()
+	// A route knows what its body is, and curl calls JSON a form unless told otherwise.
+	r.Header.Del("Content-Type")
+	s.mux.ServeHTTP(v.reply, r.WithContext(context.WithValue(ctx, visitorKey{}, v)))
+}
+
+// breakOff drops the connection, so that no client takes half a reply for a whole one.
+func breakOff() { panic(http.ErrAbortHandler) }
+
+// replyWriter knows whether it is too late for an ordinary error reply.
+type replyWriter struct {
+	http.ResponseWriter
+	begun bool
+}
+
+func (w *replyWriter) WriteHeader(status int) {
+	w.begun = true
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *replyWriter) Write(data []byte) (int, error) {
+	w.begun = true
+	return w.ResponseWriter.Write(data)
+}
+
+// Unwrap is for [http.ResponseController].
+func (w *replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *replyWriter) flush() error { return http.NewResponseController(w).Flush() }
