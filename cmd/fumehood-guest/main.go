@@ -13,6 +13,7 @@ import (
 	"github.com/fumehood/fumehood/internal/guest/boot"
 	"github.com/fumehood/fumehood/internal/guest/process"
 	"github.com/fumehood/fumehood/internal/guest/sudo"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 func main() {
@@ -29,7 +30,7 @@ func main() {
 		err = guest.Serve()
 	case process.LimitedMode:
 		err = process.ExecLimited(os.Args[2:])
-	case guest.SelfTestMode:
+	case wire.SelfTestMode:
 		err = guest.SelfTest()
 	case "--version":
 		fmt.Println("fumehood-guest", api.Version)

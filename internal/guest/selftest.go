@@ -9,10 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SelfTestMode is the argument with which the guest, started as a command,
-// runs [SelfTest].
-const SelfTestMode = "selftest"
-
 // SelfTest makes the calls that ordinary programs make, so that a sandbox which
 // starts but is useless counts as broken.
 func SelfTest() error {

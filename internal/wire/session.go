@@ -74,7 +74,8 @@ func Connect(ctx context.Context, conn io.ReadWriteCloser) (*Client, error) {
 	}
 	client := &Client{session: session}
 	var hello Hello
-	err = client.call(ctx, Request{Hello: &Hello{Version: Version}}, &hello)
+	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
+	err = client.await(ctx, Request{Hello: &Hello{Version: Version}}, &hello)
 	if err == nil && hello.Version != Version {
 		err = api.Errorf(api.Unsupported, "the guest speaks protocol %d, and this daemon %d", hello.Version, Version).
 			WithHint("stop and start the sandbox")
@@ -87,6 +88,9 @@ func Connect(ctx context.Context, conn io.ReadWriteCloser) (*Client, error) {
 
 // Close ends the connection and every call on it. Jobs go on.
 func (c *Client) Close() error { return c.session.Close() }
+
+// Done closes when the connection has ended.
+func (c *Client) Done() <-chan struct{} { return c.session.CloseChan() }
 
 // Closed reports whether the connection has ended.
 func (c *Client) Closed() bool { return c.session.IsClosed() }

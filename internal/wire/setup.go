@@ -7,6 +7,10 @@ import "fmt"
 // daemon, and its end tells the guest to exit.
 const ControlFD = 3
 
+// SelfTestMode is the argument with which a guest, started as a command, checks
+// that ordinary calls work.
+const SelfTestMode = "selftest"
+
 // Setup is what a guest needs to know about its sandbox. A descriptor that
 // comes with it is a cgroup's thread list, which commands must join.
 type Setup struct {

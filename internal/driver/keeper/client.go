@@ -16,14 +16,14 @@ import (
 // one, and starts another if that dies.
 type Client struct {
 	Config
-	// Command starts a process that runs [Main].
-	Command []string
-	// Log takes a new keeper's output.
-	Log *os.File
+	// Program runs [Main] when it is started as [ProcessName].
+	Program string
+	// Log is the file that a new keeper's output is added to.
+	Log string
 	// Problem, if set, is why the daemon already knows that no sandbox can start.
 	Problem *api.Lack
 	// CgroupCause, if set, is why the daemon could not get a cgroup of its own.
-	CgroupCause error
+	CgroupCause string
 
 	mu      sync.Mutex
 	session *session

@@ -65,14 +65,19 @@ func (c *Client) startKeeper(lock *os.File) (*session, error) {
 		return nil, err
 	}
 	defer listener.Close()
+	log, err := os.OpenFile(c.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
 	ours, theirs, err := fdpass.Pair(unix.SOCK_SEQPACKET)
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command(c.Command[0], c.Command[1:]...)
-	command.Dir, command.Stderr = "/", c.Log
-	command.ExtraFiles = []*os.File{theirs, listener, lock}
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command := &exec.Cmd{
+		Path: c.Program, Args: []string{ProcessName}, Dir: "/", Stderr: log,
+		ExtraFiles: []*os.File{theirs, listener, lock}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
 	if err := errors.Join(command.Start(), theirs.Close()); err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}
@@ -81,7 +86,7 @@ func (c *Client) startKeeper(lock *os.File) (*session, error) {
 	_ = fdpass.Send(ours, c.Config) // if it has died, so does the greeting
 	s, err := greet(ours)
 	if err != nil {
-		return nil, fmt.Errorf("it did not start; see %s: %w", c.Log.Name(), err)
+		return nil, fmt.Errorf("it did not start; see %s: %w", c.Log, err)
 	}
 	return s, nil
 }

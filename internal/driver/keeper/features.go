@@ -86,10 +86,10 @@ func (c *Client) cgroupLack(host Host, controller cgroup.Controller) *api.Lack {
 	switch {
 	case host.Cgroup.Has(controller):
 		return nil
-	case c.CgroupCause != nil && host.Privilege != store.Root:
-		return &api.Lack{Cause: c.CgroupCause.Error(), Fix: "run 'loginctl enable-linger' so that you have a systemd user session, and restart the daemon"}
-	case c.CgroupCause != nil:
-		return &api.Lack{Cause: c.CgroupCause.Error(), Fix: "run fumehoodd in a writable cgroup of its own, such as a privileged container's"}
+	case c.CgroupCause != "" && host.Privilege != store.Root:
+		return &api.Lack{Cause: c.CgroupCause, Fix: "run 'loginctl enable-linger' so that you have a systemd user session, and restart the daemon"}
+	case c.CgroupCause != "":
+		return &api.Lack{Cause: c.CgroupCause, Fix: "run fumehoodd in a writable cgroup of its own, such as a privileged container's"}
 	case host.Cgroup.V2 && host.Privilege != store.Root:
 		return &api.Lack{
 			Cause: fmt.Sprintf("systemd does not delegate the %s controller to you", strings.TrimPrefix(string(controller), "blk")),
@@ -127,8 +127,8 @@ func diagnoseNamespaces(failure error, read func(path string) (text string, exis
 	case exists("/.dockerenv") || exists("/run/.containerenv"):
 		return &api.Lack{
 			Cause: fmt.Sprintf("this container may not make namespaces or mounts (%v)", failure),
-			Fix: "start it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
-				"--security-opt systempaths=unconfined, with FUMEHOOD_HOME on a volume",
+			Fix: "put FUMEHOOD_HOME on a volume, and start the container as a plain user with --security-opt seccomp=unconfined " +
+				"--security-opt apparmor=unconfined --security-opt systempaths=unconfined, or as root with --privileged",
 		}
 	case is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"):
 		return &api.Lack{

@@ -16,6 +16,10 @@ import (
 	"github.com/fumehood/fumehood/internal/fdpass"
 )
 
+// ProcessName is what the keeper is called, so that killing the daemon by its
+// name spares the sandboxes.
+const ProcessName = "fumehood-keeper"
+
 // What a new keeper inherits from the daemon that starts it.
 const (
 	firstDaemonFD = 3 + iota
@@ -45,6 +49,7 @@ func Main(tiers map[api.Tier]Tier) error {
 		syscall.CloseOnExec(fd)
 	}
 	syscall.Umask(0o022)
+	_ = os.WriteFile("/proc/self/comm", []byte(ProcessName), 0) // only for people to read
 	first := fdpass.Polled(firstDaemonFD)
 	k := &keeper{tiers: tiers, machines: map[string]*machine{}}
 	if _, err := fdpass.Receive(first, &k.Config); err != nil {

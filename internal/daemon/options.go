@@ -1,0 +1,69 @@
+package daemon
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/server"
+)
+
+type options struct {
+	server      server.Config
+	mirrors     []string
+	imageCache  api.Size
+	diskReserve api.Size
+	runsc       string
+	version     bool
+}
+
+// parseOptions takes some settings from the environment too, for the sake of a
+// daemon that the command line starts by itself.
+func parseOptions(args []string) (*options, error) {
+	o := new(options)
+	size := func(into *api.Size) func(string) error {
+		return func(text string) (err error) {
+			*into, err = api.ParseSize(text)
+			return err
+		}
+	}
+	list := func(into *[]string) func(string) error {
+		return func(text string) error {
+			*into = append(*into, strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })...)
+			return nil
+		}
+	}
+	flags := flag.NewFlagSet("fumehoodd", flag.ContinueOnError)
+	flags.StringVar(&o.server.Listen, "listen", "", "also serve TCP on this `address`")
+	flags.StringVar(&o.server.TLSCert, "tls-cert", "", "PEM `file` of the TCP listener's certificate")
+	flags.StringVar(&o.server.TLSKey, "tls-key", "", "PEM `file` of its key")
+	flags.BoolVar(&o.server.NoTLS, "no-tls", false, "serve plain HTTP beyond loopback")
+	flags.Func("allow-host", "a further `name` by which callers reach the TCP listener", list(&o.server.AllowedHosts))
+	flags.Func("registry-mirror", "a `URL`, or REGISTRY=URL, to try before the registry", list(&o.mirrors))
+	flags.Func("image-cache", "the `size` that pulled images may take", size(&o.imageCache))
+	flags.Func("disk-reserve", "the free `size` below which sandboxes that write are frozen", size(&o.diskReserve))
+	flags.StringVar(&o.runsc, "runsc", "", "`path` of gVisor's runsc")
+	flags.BoolVar(&o.version, "version", false, "print the version")
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if flags.NArg() > 0 {
+		return nil, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+
+	variables := map[string]string{
+		"registry-mirror": "FUMEHOOD_REGISTRY_MIRRORS", "image-cache": "FUMEHOOD_IMAGE_CACHE",
+		"disk-reserve": "FUMEHOOD_DISK_RESERVE", "runsc": "FUMEHOOD_RUNSC",
+	}
+	flags.Visit(func(given *flag.Flag) { delete(variables, given.Name) })
+	for name, variable := range variables {
+		if value := os.Getenv(variable); value != "" {
+			if err := flags.Set(name, value); err != nil {
+				return nil, fmt.Errorf("%s: %w", variable, err)
+			}
+		}
+	}
+	return o, nil
+}

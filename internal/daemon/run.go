@@ -1,0 +1,153 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/gvisor"
+	"github.com/fumehood/fumehood/internal/driver/keeper"
+	"github.com/fumehood/fumehood/internal/driver/native"
+	"github.com/fumehood/fumehood/internal/home"
+	"github.com/fumehood/fumehood/internal/image"
+	"github.com/fumehood/fumehood/internal/sandbox"
+	"github.com/fumehood/fumehood/internal/server"
+	"github.com/fumehood/fumehood/internal/state"
+	"github.com/fumehood/fumehood/internal/store"
+	"github.com/fumehood/fumehood/internal/token"
+)
+
+func run(argv []string) error {
+	options, err := parseOptions(argv[1:])
+	if err != nil {
+		return err
+	}
+	if options.version {
+		_, err := fmt.Println("fumehoodd", api.Version)
+		return err
+	}
+	dir, err := prepareHome()
+	if err != nil {
+		return err
+	}
+	standing, err := takeStanding(dir, argv)
+	if err != nil {
+		return err
+	}
+	defer standing.lock.Close()
+	if err := os.WriteFile(dir.PIDFile(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
+		return err
+	}
+	defer os.Remove(dir.PIDFile())
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	options.server.Socket, options.server.Stop = dir.Socket(), stop
+	return serve(ctx, dir, options, standing)
+}
+
+// prepareHome makes the state directory, and closes it to other users.
+func prepareHome() (home.Dir, error) {
+	dir, err := home.Find()
+	if err != nil {
+		return "", err
+	}
+	syscall.Umask(0o022)
+	if err := os.MkdirAll(string(dir), 0o700); err != nil {
+		return "", err
+	}
+	path, err := filepath.EvalSymlinks(string(dir))
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || info.Mode()&os.ModeSticky != 0 {
+		return "", api.Errorf(api.Forbidden, "the state directory %s is another user's, or shared", path).
+			WithHint("set FUMEHOOD_HOME to a folder of this user's own")
+	}
+	return home.Dir(path), os.Chmod(path, 0o700)
+}
+
+func serve(ctx context.Context, dir home.Dir, options *options, standing *standing) (err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	guest, err := findGuest(self)
+	if err != nil {
+		return err
+	}
+	db, err := state.Open(dir.Database())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	config := options.server
+	if config.Tokens, err = token.Open(db); err != nil {
+		return err
+	}
+	config.Images, err = image.Open(image.Config{
+		DB: db, Home: dir, GuestProgram: guest, Privilege: standing.Privilege, Mirrors: options.mirrors, CacheLimit: options.imageCache,
+	})
+	if err != nil {
+		return err
+	}
+	defer config.Images.Close()
+
+	sandboxKeeper := &keeper.Client{
+		Config:  keeper.Config{Dir: dir.Keeper(), GuestProgram: guest, Privilege: standing.Privilege},
+		Program: self, Log: dir.Log(), Problem: standing.Problem, CgroupCause: standing.CgroupCause,
+	}
+	defer sandboxKeeper.Close()
+	runsc := []string{filepath.Join(dir.Programs(), "runsc"), filepath.Join(filepath.Dir(self), "runsc"), "runsc"}
+	if options.runsc != "" {
+		runsc = []string{options.runsc}
+	}
+	config.Sandboxes, err = sandbox.Open(ctx, sandbox.Config{
+		Home: dir, DB: db, Images: config.Images, Rootless: standing.Privilege != store.Root, DiskReserve: options.diskReserve,
+		Drivers: map[api.Tier]driver.Driver{
+			api.Native: native.Driver{Keeper: sandboxKeeper},
+			api.GVisor: &gvisor.Driver{Keeper: sandboxKeeper, Candidates: runsc},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer config.Sandboxes.Close()
+	return listen(ctx, config)
+}
+
+func listen(ctx context.Context, config server.Config) error {
+	s, err := server.Listen(config)
+	if err != nil {
+		return err
+	}
+	where := []any{"version", api.Version, "socket", config.Socket}
+	if address := s.Addr(); address != nil {
+		where = append(where, "address", address.String())
+	}
+	slog.Info("serving", where...)
+	return s.Serve(ctx)
+}
+
+func findGuest(self string) (string, error) {
+	const name = "fumehood-guest"
+	for _, candidate := range []string{filepath.Join(filepath.Dir(self), name), name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	return "", api.Errorf(api.Unavailable, "found no %s beside %s or on PATH", name, self).WithHint("'make install' puts the three programs together")
+}

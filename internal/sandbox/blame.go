@@ -1,0 +1,109 @@
+package sandbox
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/timeline"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// How the C library and common runtimes word the failures that a limit causes.
+const (
+	noSpace  = "o space left on device"
+	readOnly = "ead-only file system"
+)
+
+var cannotFork = []string{"esource temporarily unavailable", "annot fork", "can't fork", "can't start new thread", "EAGAIN", "native thread"}
+
+func (s *session) breaches() timeline.Breaches {
+	counts := s.machine.Breaches()
+	return timeline.Breaches{MemoryKills: counts.MemoryKills, RefusedForks: counts.RefusedForks, DiskFull: s.diskFull()}
+}
+
+func (s *session) diskFull() bool {
+	var fs unix.Statfs_t
+	return s.box.Spec.Disk > 0 && unix.Statfs(s.machine.Writes(), &fs) == nil && (api.Size(fs.Bavail)*api.Size(fs.Bsize) < api.MiB || fs.Ffree == 0)
+}
+
+// denials returns what was denied to a job that has exited.
+//
+// The driver knows whose each blocked call was. Of a limit, the kernel says only
+// how often the sandbox hit it. That is this job's doing if no other had a
+// process, or if the job itself shows the effect. Failing both, and unless
+// another job has taken the blame, the denial is marked as unattributed.
+func (j *job) denials(exit *wire.Exit, output *timeline.Tail) []api.Denial {
+	s, limits := j.session, j.session.box.Spec.Limits
+	denials, err := s.machine.Blocked(s.ctx, exit.Origin)
+	if err != nil && s.ctx.Err() == nil {
+		slog.Warn("ask for blocked calls", "sandbox", s.box.ID, "error", err)
+	}
+	for _, program := range exit.Starved[:min(len(exit.Starved), 4)] {
+		denials = append(denials, driver.MemoryDenial(fmt.Sprintf("%.64s", program), limits.Memory))
+	}
+
+	after := s.breaches()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blame := func(denial api.Denial, now int64, explained *int64, shown bool) {
+		if exit.Alone || shown {
+			*explained = now
+		} else if denial.Unattributed = true; now <= *explained {
+			return
+		}
+		denials = append(denials, denial)
+	}
+	if after.MemoryKills > j.Before.MemoryKills {
+		killed := exit.Code == api.ExitSignaled+int(unix.SIGKILL) && !exit.Killed
+		blame(driver.MemoryDenial("a process", limits.Memory), after.MemoryKills, &s.explained.MemoryKills, killed || output.HasLineWith("Killed"))
+	}
+	if after.RefusedForks > j.Before.RefusedForks {
+		shown := slices.ContainsFunc(cannotFork, func(text string) bool { return output.HasLineWith(text) })
+		blame(driver.PidsDenial(limits.Pids), after.RefusedForks, &s.explained.RefusedForks, shown)
+	}
+	if limits.Disk > 0 {
+		// It may have made room again since; folders in memory fail in the same words.
+		shown := output.HasLineWith(noSpace) && (after.DiskFull || (len(s.box.Spec.Tmpfs) == 0 && !output.HasLineWith("/dev/", noSpace)))
+		if shown || (after.DiskFull && !j.Before.DiskFull) {
+			blame(diskDenial(limits.Disk), 1, new(int64), shown)
+		}
+	}
+	if denial := s.usrDenial(); denial != nil && (output.HasLineWith("/usr", readOnly) || output.HasLineWith("/bin/", readOnly)) {
+		denials = append(denials, *denial)
+	}
+	return denials[:min(len(denials), api.MaxDenials)]
+}
+
+// fileDenials explains the failure of a file call, if a limit caused it.
+func (s *session) fileDenials(step api.Step, failure *api.Error) []api.Denial {
+	if limit := s.box.Spec.Disk; limit > 0 && failure.Code == api.NoSpace {
+		return []api.Denial{diskDenial(limit)}
+	}
+	if denial := s.usrDenial(); denial != nil && policy.Within(step.Path, "/usr") && strings.Contains(failure.Message, readOnly) {
+		return []api.Denial{*denial}
+	}
+	return nil
+}
+
+func diskDenial(limit api.Size) api.Denial {
+	return api.Denial{
+		Kind: api.DeniedDisk, Target: "a write", Rule: "disk=" + limit.String(),
+		Hint: fmt.Sprintf("the sandbox's disk is full; remove files, or create the sandbox with --disk %s", 2*limit),
+	}
+}
+
+// usrDenial is set where this host cannot give the host image a writable /usr.
+func (s *session) usrDenial() *api.Denial {
+	lack := s.features.Lack(driver.GateWritableUsr)
+	if lack == nil || s.box.Root.UsrMask == "" || s.box.Spec.ReadOnly {
+		return nil
+	}
+	return &api.Denial{Kind: api.DeniedFile, Target: "/usr", Rule: "read-only-usr", Hint: lack.Cause + "; " + lack.Fix}
+}

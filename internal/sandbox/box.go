@@ -1,0 +1,153 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/timeline"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// Box is one sandbox. Whoever found it may use it.
+type Box struct {
+	record
+	manager *Manager
+	dir     string
+	log     *timeline.Log
+
+	// life is held through each change of state, and is taken before mu. The
+	// fields below change only under both.
+	life sync.Mutex
+
+	mu      sync.Mutex
+	status  status
+	session *session // nil while stopped
+	expiry  *time.Timer
+	removed bool
+
+	clients int // of a throwaway; guarded by mu alone
+}
+
+func (m *Manager) newBox(r record) *Box {
+	return &Box{record: r, manager: m, dir: filepath.Join(m.config.Home.Sandboxes(), r.ID)}
+}
+
+func (b *Box) logPath() string { return filepath.Join(b.dir, "timeline.jsonl") }
+
+// label is what to call the sandbox in a message.
+func (b *Box) label() string { return cmp.Or(b.Spec.Name, b.ID) }
+
+// Info describes the sandbox as it is now.
+func (b *Box) Info() api.Sandbox {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return api.Sandbox{
+		ID: b.ID, Spec: b.Spec, Tenant: b.Tenant, Throwaway: b.Run != nil, User: b.Root.User, Workdir: b.Root.Workdir,
+		CreatedAt: b.CreatedAt, Warnings: b.Warnings,
+		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt,
+	}
+}
+
+// Timeline returns every step, oldest first.
+func (b *Box) Timeline() ([]api.Step, error) {
+	steps := []api.Step{}
+	err := b.log.Each(func(entry timeline.Entry) { steps = append(steps, entry.Summary()) })
+	return steps, err
+}
+
+// running returns the session, or says why the sandbox can do nothing now.
+func (b *Box) running() (*session, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.removed {
+		return nil, notFound(b.label())
+	}
+	if b.status.State == api.Running && b.session != nil {
+		return b.session, nil
+	}
+	state, cure := api.Stopped, "start"
+	if b.session != nil {
+		state, cure = api.Paused, "resume"
+	}
+	return nil, api.Errorf(api.Conflict, "%s", strings.TrimSuffix("sandbox "+b.label()+" is "+string(state)+": "+b.status.Reason, ": ")).
+		WithHint("fumehood %s %s", cure, b.label())
+}
+
+// act carries out a call that is not a command, as a step.
+func (b *Box) act(ctx context.Context, step api.Step, do func(*wire.Client) error) error {
+	s, err := b.running()
+	if err != nil {
+		return err
+	}
+	guest, err := s.guest(ctx)
+	if err != nil {
+		return err
+	}
+	beginning := timeline.Beginning{Action: step.Action, Path: step.Path, To: step.To, User: step.User, StartedAt: time.Now().UTC()}
+	if err := b.log.Begin(&beginning); err != nil {
+		return err
+	}
+	began := time.Now()
+	err = s.explain(do(guest))
+	ending := timeline.Ending{Step: beginning.Step, Duration: time.Since(began)}
+	if err != nil {
+		ending.Error = api.AsError(err)
+		if ending.Denials = s.fileDenials(step, ending.Error); len(ending.Denials) > 0 {
+			err = ending.Error.WithHint("%s", ending.Denials[0].Hint)
+		}
+	}
+	if step.User != "" && (step.Action == api.ActionWrite || step.Action == api.ActionUnpack || step.Action == api.ActionMkdir) {
+		s.handOver()
+	}
+	b.end(&ending)
+	return err
+}
+
+// resolve makes a path absolute.
+func (b *Box) resolve(name string) (string, error) {
+	if !path.IsAbs(name) {
+		name = b.Root.Workdir + "/" + name
+	}
+	return path.Clean(name), policy.CheckPath(name)
+}
+
+// user returns whom to act as.
+func (b *Box) user(requested string) (string, error) {
+	if requested == "" || requested == b.Root.User {
+		return b.Root.User, nil
+	}
+	s, err := b.running()
+	if err != nil {
+		return "", err
+	}
+	if lack := s.features.Lack(driver.GateUsers); lack != nil && !b.isOwnUser(requested) {
+		return "", driver.Refusal("the user "+requested, lack)
+	}
+	return requested, nil
+}
+
+// isOwnUser reports whether spec spells the default user by number, or as root.
+func (b *Box) isOwnUser(spec string) bool {
+	user, group, _ := strings.Cut(strings.ReplaceAll(spec, "root", "0"), ":")
+	return user == strconv.Itoa(b.Root.UID) && (group == "" || group == strconv.Itoa(b.Root.GID))
+}
+
+// end records how a step went. The action is done, so failing to record it must
+// not make its caller try again.
+func (b *Box) end(ending *timeline.Ending) {
+	if err := b.log.End(ending); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		slog.Error("record a step", "sandbox", b.ID, "step", ending.Step, "error", err)
+	}
+}

@@ -1,0 +1,64 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/timeline"
+)
+
+// Create makes a sandbox and starts it. On failure nothing of it is left.
+func (m *Manager) Create(ctx context.Context, caller policy.Caller, spec api.Spec) (*Box, error) {
+	return m.create(ctx, caller, spec, nil)
+}
+
+func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spec, run *runRecord) (_ *Box, err error) {
+	warnings, err := m.admit(ctx, caller, &spec)
+	if err != nil {
+		return nil, err
+	}
+	b := m.newBox(record{ID: newID(), Tenant: caller.Tenant, Spec: spec, CreatedAt: time.Now().UTC(), Warnings: warnings, Run: run})
+	b.log = timeline.New(b.logPath())
+	if err := m.claimName(&b.record); err != nil {
+		return nil, err
+	}
+	b.life.Lock()
+	defer b.life.Unlock()
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, b.destroy())
+		}
+	}()
+
+	if b.Root, err = m.config.Images.Acquire(ctx, caller, spec.Image, b.ID); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(b.dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := b.boot(ctx); err != nil {
+		return nil, err
+	}
+	status := status{State: api.Running}
+	if spec.TTL > 0 {
+		status.ExpiresAt = time.Now().UTC().Add(time.Duration(spec.TTL))
+	}
+	if err := m.rows.add(&b.record, status); err != nil {
+		return nil, err
+	}
+	b.show(status)
+	m.publish(b)
+	return b, nil
+}
+
+func newID() string {
+	var id [6]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	return hex.EncodeToString(id[:])
+}

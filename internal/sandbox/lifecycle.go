@@ -1,0 +1,202 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+)
+
+// Start starts a stopped sandbox on its files, or resumes a paused one.
+func (b *Box) Start(ctx context.Context) error {
+	return b.change(func() error {
+		if b.session != nil {
+			return b.freeze(ctx, false, "")
+		}
+		if err := b.boot(ctx); err != nil {
+			return errors.Join(err, b.halt(false, errStopped))
+		}
+		return b.become(api.Running, "")
+	})
+}
+
+// Stop ends the sandbox's processes and keeps its files. Running jobs get
+// SIGTERM and a moment to act on it.
+func (b *Box) Stop(ctx context.Context) error {
+	return b.change(func() error {
+		if b.status.State == api.Running {
+			b.session.terminateJobs(ctx)
+		}
+		if err := b.halt(false, errStopped); err != nil {
+			return err
+		}
+		return b.become(api.Stopped, "")
+	})
+}
+
+// Pause freezes the sandbox's processes.
+func (b *Box) Pause(ctx context.Context) error {
+	return b.change(func() error { return b.freeze(ctx, true, "") })
+}
+
+// Resume lets a paused sandbox go on.
+func (b *Box) Resume(ctx context.Context) error {
+	return b.change(func() error { return b.freeze(ctx, false, "") })
+}
+
+// Remove ends the sandbox and deletes its files.
+func (b *Box) Remove(context.Context) error { return b.change(b.remove) }
+
+// Renew sets the sandbox's remaining lifetime. Zero means no end.
+func (b *Box) Renew(ttl api.Duration) error {
+	return b.change(func() error {
+		renewed := b.status
+		if renewed.ExpiresAt = (time.Time{}); ttl > 0 {
+			renewed.ExpiresAt = time.Now().UTC().Add(time.Duration(ttl))
+		}
+		return b.store(renewed)
+	})
+}
+
+// change runs one change of state at a time. The rest of this file runs within it.
+func (b *Box) change(apply func() error) error {
+	b.life.Lock()
+	defer b.life.Unlock()
+	if b.removed {
+		return notFound(b.label())
+	}
+	return apply()
+}
+
+// changeLater is for a change that no caller is waiting for.
+func (b *Box) changeLater(what string, apply func() error) {
+	b.manager.background(func() {
+		if err := b.change(apply); err != nil && !errors.Is(err, api.NotFound) {
+			slog.Error(what, "sandbox", b.ID, "error", err)
+		}
+	})
+}
+
+func (b *Box) become(state api.State, reason string) error {
+	next := status{State: state, Reason: reason, ExpiresAt: b.status.ExpiresAt}
+	err := b.store(next)
+	if err != nil {
+		b.show(next) // it is so, whether or not the next daemon will know
+	}
+	return err
+}
+
+func (b *Box) store(next status) error {
+	if err := b.manager.rows.setStatus(b.ID, next); err != nil {
+		return err
+	}
+	b.show(next)
+	return nil
+}
+
+func (b *Box) show(next status) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.status = next; b.expiry != nil {
+		b.expiry.Stop()
+	}
+	if !next.ExpiresAt.IsZero() {
+		b.expiry = time.AfterFunc(time.Until(next.ExpiresAt), func() { b.changeLater("remove an expired sandbox", b.expire) })
+	}
+}
+
+func (b *Box) expire() error {
+	if deadline := b.status.ExpiresAt; deadline.IsZero() || time.Now().Before(deadline) {
+		b.show(b.status) // it was renewed meanwhile, or the clock was set back
+		return nil
+	}
+	if b.session != nil {
+		b.session.cancel(api.Errorf(api.Conflict, "the sandbox reached the end of its lifetime").WithHint("give it a longer --ttl"))
+	}
+	return b.remove()
+}
+
+func (b *Box) boot(ctx context.Context) error {
+	m := b.manager
+	features, err := m.enforce(ctx, &b.Spec)
+	if err != nil {
+		return err
+	}
+	spec := driver.Spec{
+		ID: b.ID, Dir: b.dir, UID: b.Root.UID, GID: b.Root.GID, Throwaway: b.Run != nil,
+		Limits: b.Spec.Limits, Mounts: b.Spec.Mounts, Tmpfs: b.Spec.Tmpfs, ReadOnly: b.Spec.ReadOnly,
+	}
+	for _, layer := range b.Root.Layers {
+		spec.Layers = append(spec.Layers, m.config.Images.Path(layer))
+	}
+	if b.Root.UsrMask != "" {
+		spec.UsrMask = m.config.Images.Path(b.Root.UsrMask)
+	}
+	if spec.Rlimits, err = rlimits(b.Spec.Ulimits); err != nil {
+		return err
+	}
+	machine, err := m.config.Drivers[b.Spec.Tier].Start(ctx, spec)
+	if err != nil {
+		return err
+	}
+	_, err = b.adopt(machine, features).guest(ctx)
+	return err
+}
+
+func (b *Box) freeze(ctx context.Context, frozen bool, reason string) error {
+	if b.session == nil {
+		_, err := b.running()
+		return err
+	}
+	if err := b.session.machine.Freeze(context.WithoutCancel(ctx), frozen); err != nil {
+		return err
+	}
+	if frozen {
+		return b.become(api.Paused, reason)
+	}
+	b.session.thawed()
+	return b.become(api.Running, "")
+}
+
+var (
+	errStopped = api.Errorf(api.Conflict, "the sandbox was stopped")
+	errRemoved = api.Errorf(api.Conflict, "the sandbox was removed")
+)
+
+// halt stops the machine, if there is one. Its jobs end with cause.
+func (b *Box) halt(discard bool, cause error) error {
+	s := b.session
+	if s == nil {
+		return nil
+	}
+	s.cancel(cause)
+	err := s.machine.Stop(context.Background(), discard)
+	s.abandonJobs()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.session = nil
+	return err
+}
+
+func (b *Box) remove() error {
+	// With its row gone, the next daemon finishes this if it is cut short.
+	if err := b.manager.rows.delete(b.ID); err != nil {
+		return err
+	}
+	return b.destroy()
+}
+
+// destroy releases all that a sandbox without a row has.
+func (b *Box) destroy() error {
+	b.manager.withdraw(&b.record)
+	b.mu.Lock()
+	if b.removed = true; b.expiry != nil {
+		b.expiry.Stop()
+	}
+	b.mu.Unlock()
+	defer b.manager.config.Images.Release(b.ID)
+	return errors.Join(b.halt(true, errRemoved), removeTree(b.dir))
+}

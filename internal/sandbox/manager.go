@@ -1,0 +1,157 @@
+// Package sandbox is the one way through to a sandbox: for each action it
+// decides, acts and records. It also brings sandboxes back after a restart.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"slices"
+	"sync"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/home"
+	"github.com/fumehood/fumehood/internal/image"
+	"github.com/fumehood/fumehood/internal/policy"
+)
+
+// Config is what a manager needs.
+type Config struct {
+	Home     home.Dir // with no links in its path
+	DB       *sql.DB
+	Images   *image.Library
+	Drivers  map[api.Tier]driver.Driver
+	Rootless bool
+	// DiskReserve is the free space below which writers are frozen. Zero picks
+	// one by the disk's size.
+	DiskReserve api.Size
+}
+
+// Manager holds every sandbox of a daemon.
+type Manager struct {
+	config  Config
+	rows    *rows
+	parent  context.Context // ends a moment before those made from it
+	ctx     context.Context // ends when the daemon starts to shut down
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+	health  healthCheck
+	warned  sync.Map // warnings that a run has already been given
+
+	mu    sync.Mutex
+	boxes map[string]*Box
+	names map[name]string // to ids, from before the sandbox exists
+	runs  map[name]*Box   // throwaways by their idempotency keys
+}
+
+type name struct{ tenant, name string }
+
+// Open takes over the sandboxes that an earlier daemon left, and sweeps away
+// whatever it left half made or half removed. ctx must end before the daemon
+// closes its clients' connections, or their runs would be taken as abandoned.
+func Open(ctx context.Context, config Config) (*Manager, error) {
+	rows, err := openRows(config.DB)
+	if err != nil {
+		return nil, err
+	}
+	m := &Manager{config: config, rows: rows, parent: ctx, boxes: map[string]*Box{}, names: map[name]string{}, runs: map[name]*Box{}}
+	m.ctx, m.cancel = context.WithCancel(ctx)
+	if err := m.recover(ctx); err != nil {
+		m.Close()
+		return nil, err
+	}
+	m.workers.Go(m.guardDisk)
+	return m, nil
+}
+
+// Close lets go of the sandboxes, which keep running, as do their jobs.
+func (m *Manager) Close() {
+	m.mu.Lock()
+	m.cancel()
+	m.mu.Unlock()
+	m.workers.Wait()
+}
+
+// leaving reports whether the daemon is shutting down.
+func (m *Manager) leaving() bool { return m.parent.Err() != nil || m.ctx.Err() != nil }
+
+// background runs work that Close waits for, unless Close has begun.
+func (m *Manager) background(work func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() == nil {
+		m.workers.Go(work)
+	}
+}
+
+// Find returns one of the caller's sandboxes.
+func (m *Manager) Find(caller policy.Caller, nameOrID string) (*Box, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	b := m.boxes[cmp.Or(m.names[name{caller.Tenant, nameOrID}], nameOrID)]
+	if b == nil || !caller.Sees(b.Tenant) {
+		return nil, notFound(nameOrID)
+	}
+	return b, nil
+}
+
+func notFound(nameOrID string) error {
+	return api.Errorf(api.NotFound, "there is no sandbox %.80q", nameOrID).WithHint("'fumehood ls' lists them")
+}
+
+// List returns the caller's sandboxes that match every label filter, oldest first.
+func (m *Manager) List(caller policy.Caller, labels []string) []api.Sandbox {
+	list := []api.Sandbox{}
+	for _, b := range m.all() {
+		if caller.Sees(b.Tenant) && policy.MatchLabels(b.Spec.Labels, labels) {
+			list = append(list, b.Info())
+		}
+	}
+	slices.SortFunc(list, func(a, b api.Sandbox) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return list
+}
+
+func (m *Manager) all() []*Box {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	boxes := make([]*Box, 0, len(m.boxes))
+	for _, b := range m.boxes {
+		boxes = append(boxes, b)
+	}
+	return boxes
+}
+
+func (m *Manager) claimName(r *record) error {
+	if r.Spec.Name == "" {
+		return nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	key := name{r.Tenant, r.Spec.Name}
+	if other := m.boxes[key.name]; m.names[key] != "" || (other != nil && other.Tenant == r.Tenant) {
+		return api.Errorf(api.Conflict, "there is already a sandbox %q", key.name).WithHint("choose another name, or: fumehood rm %s", key.name)
+	}
+	m.names[key] = r.ID
+	return nil
+}
+
+func (m *Manager) publish(b *Box) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.boxes[b.ID] = b; b.Run != nil && b.Run.Key != "" {
+		m.runs[name{b.Tenant, b.Run.Key}] = b
+	}
+}
+
+// withdraw makes a sandbox unknown, and frees its name.
+func (m *Manager) withdraw(r *record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if delete(m.boxes, r.ID); r.Run != nil {
+		delete(m.runs, name{r.Tenant, r.Run.Key})
+	}
+	if key := (name{r.Tenant, r.Spec.Name}); m.names[key] == r.ID {
+		delete(m.names, key)
+	}
+}

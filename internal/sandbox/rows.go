@@ -1,0 +1,103 @@
+package sandbox
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/image"
+	"github.com/fumehood/fumehood/internal/state"
+)
+
+// record is the part of a sandbox that never changes.
+type record struct {
+	ID        string     `json:"id"`
+	Tenant    string     `json:"tenant"`
+	Spec      api.Spec   `json:"spec"`
+	Root      image.Root `json:"root"`
+	CreatedAt time.Time  `json:"created_at"`
+	Warnings  []string   `json:"warnings,omitempty"`
+	Run       *runRecord `json:"run,omitempty"` // set on a throwaway
+}
+
+type runRecord struct {
+	Key        string `json:"key,omitempty"`
+	Background bool   `json:"background,omitempty"`
+}
+
+// status is the part that does.
+type status struct {
+	State     api.State `json:"state"`
+	Reason    string    `json:"reason,omitempty"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// rows stores sandboxes. A sandbox exists exactly while it has a row: its
+// folder, cgroup and processes bear its id, and any without one are swept.
+type rows struct {
+	db                     *sql.DB
+	insert, update, remove *sql.Stmt
+}
+
+func openRows(db *sql.DB) (*rows, error) {
+	if err := state.Migrate(db, "sandboxes",
+		`CREATE TABLE sandboxes (id TEXT PRIMARY KEY, record TEXT NOT NULL, status TEXT NOT NULL) WITHOUT ROWID`,
+	); err != nil {
+		return nil, err
+	}
+	insert, insertErr := db.Prepare(`INSERT INTO sandboxes VALUES (?, ?, ?)`)
+	update, updateErr := db.Prepare(`UPDATE sandboxes SET status = ? WHERE id = ?`)
+	remove, removeErr := db.Prepare(`DELETE FROM sandboxes WHERE id = ?`)
+	return &rows{db, insert, update, remove}, errors.Join(insertErr, updateErr, removeErr)
+}
+
+func (r *rows) add(record *record, status status) error {
+	recordText, recordErr := json.Marshal(record)
+	statusText, statusErr := json.Marshal(status)
+	if err := errors.Join(recordErr, statusErr); err != nil {
+		return err
+	}
+	return stored(r.insert.Exec(record.ID, string(recordText), string(statusText)))
+}
+
+func (r *rows) setStatus(id string, status status) error {
+	text, err := json.Marshal(status)
+	if err != nil {
+		return err
+	}
+	return stored(r.update.Exec(string(text), id))
+}
+
+func (r *rows) delete(id string) error { return stored(r.remove.Exec(id)) }
+
+func stored(_ sql.Result, err error) error {
+	if err != nil {
+		return fmt.Errorf("store the sandbox: %w", err)
+	}
+	return nil
+}
+
+func (r *rows) each(visit func(record, status)) error {
+	all, err := r.db.Query(`SELECT id, record, status FROM sandboxes`)
+	if err != nil {
+		return err
+	}
+	defer all.Close()
+	for all.Next() {
+		var id string
+		var recordText, statusText []byte
+		var record record
+		var status status
+		if err := all.Scan(&id, &recordText, &statusText); err != nil {
+			return err
+		}
+		if err := errors.Join(json.Unmarshal(recordText, &record), json.Unmarshal(statusText, &status)); err != nil {
+			return fmt.Errorf("read sandbox %s: %w", id, err)
+		}
+		visit(record, status)
+	}
+	return all.Err()
+}

@@ -1,0 +1,131 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// guestPatience bounds the wait for a guest to say that it is there.
+const guestPatience = time.Minute
+
+// session is a sandbox from one start to the next stop, as one daemon sees it.
+type session struct {
+	box      *Box
+	machine  driver.Machine
+	features driver.Features
+
+	// ctx ends with the session, and its cause says why.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	connected chan struct{}
+	client    *wire.Client // set before connected closes
+
+	mu        sync.Mutex
+	jobs      map[int]*job    // those that have not ended
+	explained driver.Breaches // the counts up to which a job has taken the blame
+	thawedAt  time.Time
+	disk      diskWatch
+}
+
+// adopt makes a machine the sandbox's. It does not wait for the guest, which
+// may be frozen.
+func (b *Box) adopt(machine driver.Machine, features driver.Features) *session {
+	s := &session{box: b, machine: machine, features: features, connected: make(chan struct{}), jobs: map[int]*job{}}
+	s.ctx, s.cancel = context.WithCancelCause(b.manager.ctx)
+	b.mu.Lock()
+	b.session = s
+	b.mu.Unlock()
+	go s.watch()
+	return s
+}
+
+// watch connects to the guest, and stops the sandbox if that ever fails.
+func (s *session) watch() {
+	conn, err := s.machine.Connect(s.ctx)
+	if err == nil {
+		s.client, err = wire.Connect(s.ctx, conn)
+	}
+	if err == nil {
+		defer s.client.Close()
+		close(s.connected)
+		select {
+		case <-s.client.Done():
+			err = errors.New("it closed its connection")
+		case <-s.ctx.Done():
+		}
+	}
+	// A dead machine is the usual cause, and it can say more than a broken socket.
+	select {
+	case <-s.ctx.Done():
+	case <-s.machine.Done():
+		s.fail(s.machine.Cause())
+	case <-time.After(5 * time.Second):
+		s.fail("its guest failed: " + err.Error())
+	}
+}
+
+// fail stops a sandbox that cannot go on.
+func (s *session) fail(reason string) {
+	b := s.box
+	s.cancel(api.Errorf(api.Unavailable, "the sandbox stopped: %s", reason))
+	b.changeLater("stop a failed sandbox", func() error {
+		if b.session != s {
+			return nil
+		}
+		slog.Warn("a sandbox stopped by itself", "sandbox", b.ID, "reason", reason)
+		return errors.Join(b.halt(false, nil), b.become(api.Stopped, reason))
+	})
+}
+
+func (s *session) guest(ctx context.Context) (*wire.Client, error) {
+	select {
+	case <-s.connected:
+		return s.client, nil
+	default:
+	}
+	select {
+	case <-s.connected:
+		return s.client, nil
+	case <-s.ctx.Done():
+		return nil, context.Cause(s.ctx)
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-time.After(guestPatience):
+		return nil, api.Errorf(api.Unavailable, "the sandbox's guest did not answer within %s", guestPatience)
+	}
+}
+
+// explain turns the failure of a call to the guest into its cause. A guest that
+// breaks the protocol loses its sandbox.
+func (s *session) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, wire.ErrProtocol):
+		s.fail(err.Error())
+	case s.client.Closed():
+		<-s.ctx.Done() // watch is finding out why
+	}
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return err
+}
+
+// handOver is for after an action of a user other than the default one.
+func (s *session) handOver() {
+	if spec := (driver.Spec{Mounts: s.box.Spec.Mounts}); !spec.HasWritableMount() {
+		return
+	}
+	if err := s.machine.HandOver(s.ctx); err != nil && s.ctx.Err() == nil {
+		slog.Warn("hand over files", "sandbox", s.box.ID, "error", err)
+	}
+}

@@ -1,0 +1,80 @@
+package timeline
+
+import (
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// Beginning is what is recorded before an action is carried out.
+type Beginning struct {
+	Step      int        `json:"step"`
+	Action    api.Action `json:"action"`
+	StartedAt time.Time  `json:"started_at"`
+	User      string     `json:"user,omitempty"`
+	Path      string     `json:"path,omitempty"`
+	To        string     `json:"to,omitempty"`
+
+	Argv       []string      `json:"argv,omitempty"`
+	Timeout    time.Duration `json:"timeout,omitempty"`
+	Background bool          `json:"background,omitempty"`
+	Terminal   bool          `json:"terminal,omitempty"`
+	OpenStdin  bool          `json:"open_stdin,omitempty"`
+
+	// Key is the caller's idempotency key. Digest is of the whole request, whose
+	// variables and input are not kept, since they may be secret.
+	Key    string `json:"key,omitempty"`
+	Digest string `json:"digest,omitempty"`
+
+	Before Breaches `json:"before,omitzero"`
+}
+
+// Breaches is how often a sandbox had hit its limits.
+type Breaches struct {
+	MemoryKills  int64 `json:"memory_kills,omitempty"`
+	RefusedForks int64 `json:"refused_forks,omitempty"`
+	DiskFull     bool  `json:"disk_full,omitempty"`
+}
+
+// Ending is how an action went.
+type Ending struct {
+	Step     int           `json:"step"`
+	Duration time.Duration `json:"duration"`
+	ExitCode *int          `json:"exit_code,omitempty"` // nil for a command that was refused
+	TimedOut bool          `json:"timed_out,omitempty"`
+	Denials  []api.Denial  `json:"denials,omitempty"`
+	Error    *api.Error    `json:"error,omitempty"`
+	Output   Tail          `json:"output,omitzero"`
+}
+
+// Entry is a step as it was recorded.
+type Entry struct {
+	Beginning
+	End *Ending // nil while it runs
+}
+
+// Summary is the step as the API shows it.
+func (e Entry) Summary() api.Step {
+	step := api.Step{
+		Step: e.Step, Action: e.Action, Argv: e.Argv, Path: e.Path, To: e.To, User: e.User, StartedAt: e.StartedAt,
+		Running: e.End == nil, Denials: []api.Denial{},
+	}
+	if end := e.End; end != nil {
+		outcome := end.Outcome()
+		step.DurationMS, step.TimedOut, step.Denials = outcome.DurationMS, outcome.TimedOut, outcome.Denials
+		step.ExitCode, step.Error = end.ExitCode, end.Error
+	}
+	return step
+}
+
+// Outcome is the ending of a command as the API shows it.
+func (e *Ending) Outcome() *api.Outcome {
+	outcome := &api.Outcome{
+		ExitCode: api.ExitFailed, DurationMS: float64(e.Duration.Microseconds()) / 1000, TimedOut: e.TimedOut,
+		Denials: append([]api.Denial{}, e.Denials...),
+	}
+	if e.ExitCode != nil {
+		outcome.ExitCode = *e.ExitCode
+	}
+	return outcome
+}

@@ -1,0 +1,203 @@
+// Package timeline records what was done in a sandbox, a step for each action.
+//
+// A log is a file of JSON lines that is only ever added to. Each line is one
+// write, so it survives the daemon's death as soon as that write returns.
+package timeline
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+const format = 1
+
+// line has exactly one field set. A log's first has the format.
+type line struct {
+	Format int        `json:"format,omitempty"`
+	Begin  *Beginning `json:"begin,omitempty"`
+	End    *Ending    `json:"end,omitempty"`
+}
+
+// Log is one sandbox's timeline. It keeps only an index in memory, and no open file.
+type Log struct {
+	path string
+
+	mu    sync.Mutex
+	size  int64
+	steps []place // of step i+1
+	keys  map[string]int
+}
+
+type place struct{ begin, end extent }
+
+type extent struct{ at, size int64 }
+
+// New returns an empty log, whose file appears with its first step.
+func New(path string) *Log { return &Log{path: path} }
+
+// Open reads a log's index. It drops a last line that a crash cut short.
+func Open(path string) (*Log, error) {
+	l := New(path)
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return l, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	for reader := bufio.NewReader(file); ; {
+		text, err := reader.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return l, file.Truncate(l.size)
+		}
+		if err != nil {
+			return nil, err
+		}
+		var entry line
+		if err := json.Unmarshal(text, &entry); err != nil {
+			entry = line{} // a power cut can leave a hole; the lines after it still count
+		}
+		if entry.Format > format {
+			return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: upgrade Fumehood", path, entry.Format, format)
+		}
+		l.index(entry, len(text))
+	}
+}
+
+func (l *Log) index(entry line, size int) {
+	where := extent{l.size, int64(size)}
+	l.size += where.size
+	switch {
+	case entry.Begin != nil && entry.Begin.Step > len(l.steps):
+		l.steps = append(l.steps, make([]place, entry.Begin.Step-len(l.steps))...)
+		l.steps[len(l.steps)-1].begin = where
+		if key := entry.Begin.Key; key != "" {
+			if l.keys == nil {
+				l.keys = map[string]int{}
+			}
+			l.keys[key] = entry.Begin.Step
+		}
+	case entry.End != nil && entry.End.Step > 0 && entry.End.Step <= len(l.steps):
+		l.steps[entry.End.Step-1].end = where
+	}
+}
+
+// Begin numbers a step and records it.
+func (l *Log) Begin(beginning *Beginning) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.size == 0 {
+		if err := l.append(line{Format: format}); err != nil {
+			return err
+		}
+	}
+	beginning.Step = len(l.steps) + 1
+	return l.append(line{Begin: beginning})
+}
+
+// End records how a step went.
+func (l *Log) End(ending *Ending) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.append(line{End: ending})
+}
+
+func (l *Log) append(entry line) error {
+	text, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	text = append(text, '\n')
+	// Package os would add four system calls to these three.
+	fd, err := syscall.Open(l.path, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_CLOEXEC, 0o600)
+	if err == nil {
+		defer syscall.Close(fd)
+		var written int
+		if written, err = syscall.Pwrite(fd, text, l.size); err == nil && written < len(text) {
+			err = errors.Join(syscall.ENOSPC, syscall.Ftruncate(fd, l.size))
+		}
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return api.Errorf(api.NoSpace, "cannot record the step: the disk that holds %s is full", l.path)
+	}
+	if err != nil {
+		return fmt.Errorf("record the step in %s: %w", l.path, err)
+	}
+	l.index(entry, len(text))
+	return nil
+}
+
+// Keyed returns the latest step that began with an idempotency key, or 0.
+func (l *Log) Keyed(key string) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.keys[key]
+}
+
+// Unfinished lists the steps that have not ended.
+func (l *Log) Unfinished() []int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var steps []int
+	for i, place := range l.steps {
+		if place.begin.size > 0 && place.end.size == 0 {
+			steps = append(steps, i+1)
+		}
+	}
+	return steps
+}
+
+// Entry reads one step.
+func (l *Log) Entry(step int) (entry Entry, err error) {
+	err = l.read(step, step, func(e Entry) { entry = e })
+	if err == nil && entry.Step == 0 {
+		err = api.Errorf(api.NotFound, "there is no step %d", step)
+	}
+	return entry, err
+}
+
+// Each reads every step, oldest first.
+func (l *Log) Each(visit func(Entry)) error { return l.read(1, math.MaxInt, visit) }
+
+func (l *Log) read(first, last int, visit func(Entry)) error {
+	l.mu.Lock()
+	var places []place
+	if first >= 1 && first <= len(l.steps) {
+		places = append(places, l.steps[first-1:min(last, len(l.steps))]...)
+	}
+	l.mu.Unlock()
+	if len(places) == 0 {
+		return nil
+	}
+	file, err := os.Open(l.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for _, place := range places {
+		var both line
+		for _, where := range []extent{place.begin, place.end} {
+			if where.size == 0 {
+				continue
+			}
+			if err := json.NewDecoder(io.NewSectionReader(file, where.at, where.size)).Decode(&both); err != nil {
+				return fmt.Errorf("read %s at byte %d: %w", l.path, where.at, err)
+			}
+		}
+		if both.Begin != nil {
+			visit(Entry{Beginning: *both.Begin, End: both.End})
+		}
+	}
+	return nil
+}
