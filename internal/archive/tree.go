@@ -51,7 +51,12 @@ func (a attributes) apply(root *os.Root, name string) error {
 	if err := root.Chtimes(name, time.Time{}, a.modified); err != nil {
 		return err
 	}
-	return root.Chmod(name, a.mode)
+	err := root.Chmod(name, a.mode)
+	// A sandbox that has a writable mount may not set these bits.
+	if plain := a.mode &^ (fs.ModeSetuid | fs.ModeSetgid); plain != a.mode && errors.Is(err, fs.ErrPermission) {
+		return root.Chmod(name, plain)
+	}
+	return err
 }
 
 func newTree(folder string) (*tree, error) {

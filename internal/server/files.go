@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -89,11 +90,13 @@ func (s *Server) download(ctx context.Context, in Download, w *replyWriter, send
 	return err
 }
 
-// abandonUpload has a refusal sent at once, where net/http would first wait for
-// more of the body.
+// abandonUpload has a refusal sent at once, and the connection closed only once
+// the sender has had time to read it, or it would see a broken pipe instead.
+// net/http does both for a body past its limit, and offers no other way to ask.
 func abandonUpload(ctx context.Context, err error) error {
 	if err != nil {
-		visitorOf(ctx).reply.Header().Set("Connection", "close")
+		pastLimit := http.MaxBytesReader(visitorOf(ctx).reply.ResponseWriter, io.NopCloser(strings.NewReader("x")), 0)
+		_, _ = io.Copy(io.Discard, pastLimit)
 	}
 	return err
 }
