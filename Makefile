@@ -1,0 +1,37 @@
+PREFIX ?= /usr/local
+PROGRAMS := fumehood fumehoodd fumehood-guest
+GO_BUILD := CGO_ENABLED=0 go build -trimpath
+
+.PHONY: build install demo tools lint test test-vm bench
+
+build:
+	$(GO_BUILD) -o bin/ ./cmd/...
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 $(addprefix bin/,$(PROGRAMS)) '$(DESTDIR)$(PREFIX)/bin'
+
+demo:
+	@scripts/demo.sh
+
+tools:
+	scripts/tool.sh runsc
+	scripts/tool.sh golangci-lint
+
+lint:
+	scripts/tool.sh golangci-lint
+	go vet ./...
+	.tools/bin/golangci-lint run --allow-parallel-runners ./...
+	GOOS=linux GOARCH=arm64 $(GO_BUILD) ./...
+	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/fumehood
+	GOOS=windows GOARCH=amd64 $(GO_BUILD) -o /dev/null ./cmd/fumehood
+
+# To run a part: make test PACKAGES=./e2e RUN=TestTimeout
+test:
+	scripts/test.sh $(PACKAGES)
+
+test-vm:
+	scripts/vm/test.sh
+
+bench: build
+	scripts/bench.sh $(BENCH_FLAGS)

@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Builds Fumehood and runs a few programs in a sandbox. It leaves only bin behind.
+source "$(dirname "$0")/lib.sh"
+
+say "Building"
+CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+PATH=$PWD/bin:$PATH
+unset FUMEHOOD_URL
+FUMEHOOD_HOME=$(mktemp -d)
+export FUMEHOOD_HOME
+
+clean_up() {
+	fumehood rm -f demo >/dev/null || true
+	fumehood daemon stop >/dev/null || true
+	# A plain user's layers belong to its subordinate ids.
+	rm -rf "$FUMEHOOD_HOME" 2>/dev/null || unshare --map-root-user --map-auto rm -rf "$FUMEHOOD_HOME"
+}
+trap clean_up EXIT
+
+show() {
+	printf '$ %s\n' "$1"
+	eval "$1"
+}
+
+show_failure() {
+	if show "$1"; then die "that should have failed"; fi
+}
+
+say "A sandbox has this machine's programs, and none of its data"
+if ! show "fumehood create --name demo"; then
+	say "Sandboxes cannot start here"
+	show "fumehood doctor"
+	exit 1
+fi
+show "fumehood exec demo -- sh -c 'id; hostname; ls /home'"
+
+say "Its files last from one command to the next"
+show "fumehood exec demo -- sh -c 'seq 100000 >numbers && tar czf numbers.tgz numbers'"
+show "fumehood exec demo -- sh -c 'tar xzOf numbers.tgz | sort -rn | sed 3q'"
+
+if [[ -x /usr/bin/python3 ]]; then
+	say "A run gets a new sandbox, which goes when it ends"
+	show "fumehood run -- python3 -c 'import sqlite3; print(sqlite3.connect(\"\").execute(\"select 6 * 7\").fetchone())'"
+fi
+
+say "What is blocked explains itself"
+show_failure "fumehood exec demo -- unshare --user true"
+
+say "Every action is a step"
+show "fumehood timeline demo"

@@ -1,0 +1,44 @@
+# Shared by the scripts here, each of which starts by sourcing it.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+PATH=$PWD/.tools/bin:$PATH:/usr/sbin:/sbin
+
+say() { printf '\n== %s\n' "$*"; }
+
+die() {
+	echo "$0: $*" >&2
+	exit 1
+}
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo env "PATH=$PATH" "$@"; fi
+}
+
+# need installs the Debian packages that are missing. PACKAGE=PROGRAM is content
+# with that program from any source, as long as it is under /usr, which is all
+# that the host image shows.
+need() {
+	local wanted missing=()
+	for wanted; do
+		if [[ $wanted == *=* ]]; then
+			PATH=/usr/local/bin:/usr/bin:/usr/sbin command -v "${wanted#*=}" >/dev/null && continue
+		else
+			[[ $(dpkg-query -Wf '${db:Status-Status}' "$wanted" 2>/dev/null) == installed ]] && continue
+		fi
+		missing+=("${wanted%=*}")
+	done
+	((${#missing[@]} > 0)) || return 0
+	command -v apt-get >/dev/null || die "install what Debian calls ${missing[*]}"
+	say "Installing ${missing[*]}"
+	as_root apt-get update -qq || true # one broken source need not stop the others
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "${missing[@]}"
+}
+
+# public_folder makes a temporary folder that every user can read.
+public_folder() {
+	local folder
+	folder=$(mktemp -d /tmp/fumehood-XXXXXX)
+	chmod 755 "$folder"
+	echo "$folder"
+}
