@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -108,7 +109,7 @@ func (b *Box) act(ctx context.Context, step api.Step, do func(*wire.Client) erro
 			err = ending.Error.WithHint("%s", ending.Denials[0].Hint)
 		}
 	}
-	if step.User != "" && (step.Action == api.ActionWrite || step.Action == api.ActionUnpack || step.Action == api.ActionMkdir) {
+	if step.User != "" && slices.Contains([]api.Action{api.ActionWrite, api.ActionUnpack, api.ActionMkdir, api.ActionMove}, step.Action) {
 		s.handOver()
 	}
 	b.end(&ending)

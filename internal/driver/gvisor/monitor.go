@@ -49,7 +49,7 @@ func newMonitor(parts *keeper.Parts) (*monitor, error) {
 	m := &monitor{
 		path: parts.Scratch, listener: listener, profile: seccomp.Sandbox(parts.Spec.HasWritableMount()), pids: parts.Spec.Pids,
 		// What the guard refuses, the trace shows as a failed call of its job.
-		guard: parts.Supervisor(seccomp.SetuidGuard(), func(int, api.Denial) {}),
+		guard: parts.Supervisor(seccomp.Guard(true), func(int, api.Denial) {}),
 		jobOf: map[uint64]uint64{},
 	}
 	// For runsc, which is another user. The folder is open to nobody else.
@@ -69,7 +69,8 @@ func (m *monitor) tracing() any {
 	opens := seccomp.Numbers("open openat")
 	for _, call := range slices.Compact(slices.Sorted(slices.Values(append(m.profile.Explained(), forks...)))) {
 		if !slices.Contains(opens, call) {
-			points = append(points, point(fmt.Sprintf("syscall/sysno/%d/exit", call)))
+			// An exit has the context fields that were asked of the entry.
+			points = append(points, point(fmt.Sprintf("syscall/sysno/%d/enter", call)), point(fmt.Sprintf("syscall/sysno/%d/exit", call)))
 		}
 	}
 	return object{"trace_session": object{

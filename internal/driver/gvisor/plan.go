@@ -75,12 +75,11 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	if spec.Pids > 0 {
 		launch.Limits.Pids = spec.Pids*threadsPerThread + spareThreads
 	}
-	var err error
-	if spec.HasWritableMount() {
-		if launch.Plan.Filter, err = seccomp.SetuidGuard().Filter(); err != nil {
-			return nil, err
-		}
+	filter, err := seccomp.Guard(spec.HasWritableMount()).Filter()
+	if err != nil {
+		return nil, err
 	}
+	launch.Plan.Filter, launch.Plan.Listen = filter, spec.HasWritableMount()
 
 	monitor, err := newMonitor(parts)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -62,6 +63,8 @@ func (c *Client) problem(host Host) *api.Lack {
 	switch {
 	case c.Problem != nil:
 		return c.Problem
+	case kernelLack() != nil:
+		return kernelLack()
 	case host.Privilege != c.Privilege:
 		return &api.Lack{
 			Cause: "the running sandboxes were started with other user ids than the daemon has now",
@@ -140,3 +143,18 @@ func diagnoseNamespaces(failure error, read func(path string) (text string, exis
 	}
 	return &api.Lack{Cause: fmt.Sprintf("cannot use a user namespace: %v", failure), Fix: "use Linux 5.19 or later with CONFIG_USER_NS, outside any chroot"}
 }
+
+// kernelLack refuses a kernel from before overlays took idmapped layers.
+var kernelLack = sync.OnceValue(func() *api.Lack {
+	var name unix.Utsname
+	var major, minor int
+	_ = unix.Uname(&name) // it cannot fail
+	release := unix.ByteSliceToString(name.Release[:])
+	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err != nil || major*1000+minor >= 5019 {
+		return nil
+	}
+	return &api.Lack{
+		Cause: "Linux " + release + " is older than 5.19",
+		Fix:   "on Ubuntu 22.04, install linux-generic-hwe-22.04; on WSL, run 'wsl --update' in Windows",
+	}
+})

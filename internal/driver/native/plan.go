@@ -35,7 +35,7 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	launch := &keeper.Launch{
 		Plan: boot.Plan{
 			Root: *parts.Attach(parts.Trees.Root), Steps: steps, Hostname: driver.Hostname, CPUs: parts.CPUs,
-			Rlimits: defaultRlimits(), Landlock: landlock(spec.Mounts), Filter: filter,
+			Rlimits: defaultRlimits(), Landlock: landlock(spec.Mounts), Filter: filter, Listen: true,
 			Capabilities: spec.Capabilities() | driver.GuestCapabilities,
 			Argv:         []string{"fumehood-guest", "serve"}, Env: keeper.GuestEnv,
 		},

@@ -97,8 +97,11 @@ func (c *Condition) guard(body program) program {
 	if c.AnyBit != 0 {
 		body = append(program{bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: c.AnyBit, SkipFalse: uint8(len(body))}}, body...)
 	}
-	// Both architectures are little-endian, so an argument's low half comes first.
-	return append(program{bpf.LoadAbsolute{Off: uint32(argsAt + 8*c.Arg), Size: 4}}, body...)
+	offset := uint32(argsAt + 8*c.Arg)
+	if c.Upper {
+		offset += 4 // both architectures are little-endian
+	}
+	return append(program{bpf.LoadAbsolute{Off: offset, Size: 4}}, body...)
 }
 
 func (r *Rule) verdict() bpf.Instruction {

@@ -3,18 +3,23 @@ package seccomp
 import "sync"
 
 // Sandbox is the profile of a sandbox's own processes.
-func Sandbox(hasWritableMount bool) *Profile {
-	if hasWritableMount {
-		return withWritableMount()
-	}
-	return standard()
-}
+func Sandbox(hasWritableMount bool) *Profile { return sandboxProfiles[hasWritableMount]() }
 
-// SetuidGuard is the profile of a kernel in user space that can write to a
-// mount. That kernel has an allowlist of its own, so this allows all else.
-var SetuidGuard = sync.OnceValue(func() *Profile { return newProfile(&Rule{Action: Allow}, setuid) })
+// Guard is the profile of a kernel in user space. That kernel has an allowlist
+// of its own, so this keeps only what it must not do to the host's files.
+func Guard(hasWritableMount bool) *Profile { return guardProfiles[hasWritableMount]() }
 
 var (
-	standard          = sync.OnceValue(func() *Profile { return newProfile(&notListed, denied, absent, emulated, allowed) })
-	withWritableMount = sync.OnceValue(func() *Profile { return newProfile(&notListed, setuid, denied, absent, emulated, allowed) })
+	sandboxProfiles = map[bool]func() *Profile{
+		false: lazily(&notListed, denied, absent, reservations, emulated, allowed),
+		true:  lazily(&notListed, setuid, denied, absent, reservations, emulated, allowed),
+	}
+	guardProfiles = map[bool]func() *Profile{
+		false: lazily(&Rule{Action: Allow}, reservations),
+		true:  lazily(&Rule{Action: Allow}, reservations, setuid, oneListener),
+	}
 )
+
+func lazily(fallback *Rule, lists ...[]Rule) func() *Profile {
+	return sync.OnceValue(func() *Profile { return newProfile(fallback, lists...) })
+}

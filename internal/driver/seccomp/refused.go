@@ -79,3 +79,17 @@ var setuid = []Rule{
 		Calls: `openat`, When: &Condition{Arg: 2, AnyBit: creates, AndAlso: &Condition{Arg: 3, AnyBit: setuidBits}}},
 	{Action: Absent, Why: "its mode is in memory, where a filter cannot see it; callers fall back to openat", Calls: `openat2`},
 }
+
+var oneListener = []Rule{
+	{Action: Absent, Errno: unix.EINVAL, Why: "a process can have one listener, which is the keeper's; runsc falls back to ptrace",
+		Calls: `seccomp`, When: &Condition{Arg: 1, AnyBit: unix.SECCOMP_FILTER_FLAG_NEW_LISTENER}},
+}
+
+var reservations = []Rule{
+	{Action: Allow, Why: "these give space back", Calls: `fallocate`,
+		When: &Condition{Arg: 1, AnyBit: unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_COLLAPSE_RANGE}},
+	{Action: Absent, Errno: unix.EOPNOTSUPP, Calls: `fallocate`, When: &Condition{Arg: 3, AnyBit: ^uint32(1<<30 - 1)},
+		Why: "reserving 1 GiB or more at once would outrun the disk watchdog; libc falls back to writing"},
+	{Action: Absent, Errno: unix.EOPNOTSUPP, Calls: `fallocate`, When: &Condition{Arg: 3, Upper: true, AnyBit: ^uint32(0)},
+		Why: "the same, from 4 GiB"},
+}

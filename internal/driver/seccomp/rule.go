@@ -42,10 +42,11 @@ type Rule struct {
 	Hint   string     // for whoever meets the denial
 }
 
-// Condition tests the low 32 bits of arguments, which is all that the kernel
-// reads of those in these rules. Every part that is set must hold.
+// Condition tests one half of an argument. Of flags and modes, the kernel reads
+// only the lower. Every part that is set must hold.
 type Condition struct {
 	Arg     int
+	Upper   bool
 	AnyBit  uint32   // the argument has one of these bits
 	OneOf   []uint32 // the argument is one of these
 	AndAlso *Condition
@@ -56,6 +57,9 @@ func (c *Condition) holds(args [6]uint64) bool {
 		return true
 	}
 	value := uint32(args[c.Arg])
+	if c.Upper {
+		value = uint32(args[c.Arg] >> 32)
+	}
 	return (c.AnyBit == 0 || value&c.AnyBit != 0) && (c.OneOf == nil || slices.Contains(c.OneOf, value)) && c.AndAlso.holds(args)
 }
 

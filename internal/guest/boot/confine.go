@@ -18,12 +18,8 @@ func (p *Plan) confine() (listeners []*os.File, err error) {
 			return nil, fmt.Errorf("enforce Landlock: %w", err)
 		}
 	}
-	if len(p.Filter) > 0 {
-		listener, err := installFilter(p.Filter)
-		if err != nil {
-			return nil, fmt.Errorf("install the seccomp filter: %w", err)
-		}
-		listeners = append(listeners, listener)
+	if listeners, err = installFilter(p.Filter, p.Listen); err != nil {
+		return nil, fmt.Errorf("install the seccomp filter: %w", err)
 	}
 	return listeners, capability.Bound(p.Capabilities, true)
 }
@@ -63,22 +59,22 @@ func grant(ruleset uintptr, path string, access uint64) error {
 	return nil
 }
 
-func installFilter(code []byte) (*os.File, error) {
+func installFilter(code []byte, listen bool) (listeners []*os.File, err error) {
 	program := unix.SockFprog{
 		Len:    uint16(len(code) / unix.SizeofSockFilter),
 		Filter: (*unix.SockFilter)(unsafe.Pointer(&code[0])),
 	}
-	install := func(flags uintptr) (uintptr, unix.Errno) {
-		fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
-		return fd, errno
+	var flags uintptr
+	if listen {
+		// With the second, a signal cannot make a call give up while the keeper answers it.
+		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
-	// From Linux 5.19, a signal cannot make a call give up while the keeper answers it.
-	listener, errno := install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-	if errno == unix.EINVAL {
-		listener, errno = install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
-	}
+	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return nil, errno
 	}
-	return os.NewFile(listener, "seccomp listener"), nil
+	if listen {
+		listeners = append(listeners, os.NewFile(listener, "seccomp listener"))
+	}
+	return listeners, nil
 }

@@ -16,8 +16,8 @@ type Plan struct {
 	Rlimits  []wire.Rlimit
 
 	Landlock *Landlock
-	// Filter is a seccomp program. Its listener goes to the keeper with the reply.
-	Filter []byte
+	Filter   []byte // a seccomp program
+	Listen   bool   // send the filter's listener to the keeper, with the reply
 	// Capabilities are all that the next program holds, as a bit set.
 	Capabilities uint64
 
