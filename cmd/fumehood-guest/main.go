@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest"
 	"github.com/fumehood/fumehood/internal/guest/boot"
 	"github.com/fumehood/fumehood/internal/guest/process"
@@ -24,10 +25,13 @@ func main() {
 	}
 	var err error
 	switch strings.Join(os.Args[1:min(2, len(os.Args))], "") {
-	case "boot":
-		err = boot.Run()
-	case "serve":
-		err = guest.Serve()
+	case wire.InitMode:
+		control := fdpass.Polled(wire.ControlFD)
+		if err = boot.Run(control); err == nil {
+			err = guest.Serve(control)
+		}
+	case wire.ServeMode:
+		err = guest.Serve(fdpass.Polled(wire.ControlFD))
 	case process.LimitedMode:
 		err = process.ExecLimited(os.Args[2:])
 	case wire.SelfTestMode:

@@ -1,9 +1,12 @@
-// Package capability limits the Linux capabilities of the calling thread.
+// Package capability limits Linux capabilities, which each thread has its own of.
+// A set of them is a bit for each.
 package capability
 
 import (
-	"errors"
 	"os"
+	"runtime"
+	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,49 +14,68 @@ import (
 // All is the set of every capability.
 const All = ^uint64(0)
 
-// Bound makes set the most that any program started from this thread can hold,
-// setuid ones included. With ambient, the next program holds all of set even if
-// it is not root's; without, only root's programs get any.
-func Bound(set uint64, ambient bool) error {
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var data [2]unix.CapUserData
-	if err := unix.Capget(&header, &data[0]); err != nil {
-		return os.NewSyscallError("capget", err)
+type (
+	sets   [2]unix.CapUserData
+	caller func(trap, a1, a2, a3 uintptr) (r1, r2 uintptr, errno syscall.Errno)
+)
+
+// Keep makes set the most that any thread of this process can ever hold, and
+// any program that they start. It needs a build without cgo.
+func Keep(set uint64) error {
+	if err := bound(syscall.AllThreadsSyscall, set); err != nil {
+		return err
 	}
-	// Ambient capabilities last only while they are inheritable too.
-	for i := range data {
-		data[i].Inheritable &= uint32(set >> (32 * i))
-		if !ambient {
-			data[i].Inheritable = 0
-		}
+	return change(syscall.AllThreadsSyscall, set, func(held *unix.CapUserData, set uint32) {
+		held.Effective, held.Permitted, held.Inheritable = held.Effective&set, held.Permitted&set, held.Inheritable&set
+	})
+}
+
+// Bequeath makes set the most that a program started from this thread can hold,
+// and that only if it runs as root. The thread keeps its own.
+func Bequeath(set uint64) error {
+	if err := bound(syscall.RawSyscall, set); err != nil {
+		return err
 	}
-	if err := unix.Capset(&header, &data[0]); err != nil {
-		return os.NewSyscallError("capset", err)
-	}
+	// Ambient capabilities go with the inheritable ones.
+	return change(syscall.RawSyscall, set, func(held *unix.CapUserData, _ uint32) { held.Inheritable = 0 })
+}
+
+// Use makes set, as far as it is permitted, this thread's effective capabilities.
+func Use(set uint64) error {
+	return change(syscall.RawSyscall, set, func(held *unix.CapUserData, set uint32) { held.Effective = held.Permitted & set })
+}
+
+func bound(call caller, set uint64) error {
 	for capability := range uintptr(64) {
-		if set&(1<<capability) != 0 {
-			continue
-		}
-		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
-		if errors.Is(err, unix.EINVAL) {
+		held, _, errno := syscall.RawSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_READ, capability, 0)
+		if errno == unix.EINVAL {
 			break // past the last one that this kernel has
 		}
-		if err != nil {
-			return os.NewSyscallError("drop a capability", err)
+		if held == 0 || set&(1<<capability) != 0 {
+			continue
+		}
+		if _, _, errno := call(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0); errno != 0 {
+			return os.NewSyscallError("drop a capability", errno)
 		}
 	}
 	return nil
 }
 
-// Use makes set, as far as it is permitted, this thread's effective capabilities.
-func Use(set uint64) error {
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var data [2]unix.CapUserData
-	if err := unix.Capget(&header, &data[0]); err != nil {
+func change(call caller, set uint64, edit func(held *unix.CapUserData, set uint32)) error {
+	// Pinned, since a call through a variable is one that the stack may move under.
+	header, held := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, new(sets)
+	var pins runtime.Pinner
+	defer pins.Unpin()
+	pins.Pin(header)
+	pins.Pin(held)
+	if err := unix.Capget(header, &held[0]); err != nil {
 		return os.NewSyscallError("capget", err)
 	}
-	for i := range data {
-		data[i].Effective = data[i].Permitted & uint32(set>>(32*i))
+	for i := range held {
+		edit(&held[i], uint32(set>>(32*i)))
 	}
-	return os.NewSyscallError("capset", unix.Capset(&header, &data[0]))
+	if _, _, errno := call(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(held)), 0); errno != 0 {
+		return os.NewSyscallError("capset", errno)
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ package driver
 
 import (
 	"context"
-	"io"
 	"slices"
 
 	"github.com/fumehood/fumehood/api"
@@ -49,7 +48,7 @@ func (s *Spec) HasWritableMount() bool {
 type Machine interface {
 	ID() string
 	// Connect opens a new connection to the guest.
-	Connect(context.Context) (io.ReadWriteCloser, error)
+	Connect(context.Context) (wire.Conn, error)
 	// Freeze stops every process from running, or lets them run again.
 	Freeze(ctx context.Context, frozen bool) error
 	// Stop kills every process and releases all but the files. With discard the

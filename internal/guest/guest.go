@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -18,11 +19,10 @@ import (
 )
 
 // Serve runs until the keeper goes away.
-func Serve() error {
+func Serve(control *os.File) error {
 	if err := protectSelf(); err != nil {
 		return err
 	}
-	control := fdpass.Polled(wire.ControlFD)
 	var setup wire.Setup
 	cgroups, err := fdpass.Receive(control, &setup)
 	if err != nil {
@@ -44,8 +44,7 @@ func Serve() error {
 			return err
 		}
 		for _, fd := range connections {
-			// It ends with its daemon, and the next daemon brings a new one.
-			go wire.Serve(fdpass.Polled(fd), dispatch(jobs)) //nolint:errcheck
+			go wire.Serve(fdpass.Polled(fd), dispatch(jobs))
 		}
 	}
 }
@@ -87,9 +86,10 @@ func protectSelf() error {
 		return fmt.Errorf("become non-dumpable: %w", err)
 	}
 	// Go's handlers would exit. With none, the kernel keeps these from a first
-	// process; ignoring them instead would pass on to every command.
+	// process; ignoring them instead would pass on to every command, as would
+	// any that whoever started the daemon was ignoring.
 	var noHandler [4]uintptr
-	for _, signal := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGTERM} {
+	for _, signal := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGTERM, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU} {
 		const maskSize = 8
 		if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&noHandler)), 0, maskSize, 0, 0); errno != 0 {
 			return fmt.Errorf("reset signal %d: %w", signal, errno)

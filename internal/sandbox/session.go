@@ -12,8 +12,13 @@ import (
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
-// guestPatience bounds the wait for a guest to say that it is there.
-const guestPatience = time.Minute
+const (
+	// guestPatience bounds the wait for a guest to say that it is there.
+	guestPatience = time.Minute
+	// deathNotice is how long after a lost connection word may come that the
+	// machine has ended, which is the usual cause and says more.
+	deathNotice = 5 * time.Second
+)
 
 // session is a sandbox from one start to the next stop, as one daemon sees it.
 type session struct {
@@ -47,28 +52,23 @@ func (b *Box) adopt(machine driver.Machine, features driver.Features) *session {
 	return s
 }
 
-// watch connects to the guest, and stops the sandbox if that ever fails.
+// watch greets the guest, and stops the sandbox when its machine ends.
 func (s *session) watch() {
-	conn, err := s.machine.Connect(s.ctx)
+	client, err := wire.Connect(s.ctx, s.machine.Connect)
+	var hopeless <-chan time.Time
 	if err == nil {
-		s.client, err = wire.Connect(s.ctx, conn)
-	}
-	if err == nil {
-		defer s.client.Close()
+		defer client.Close()
+		s.client = client
 		close(s.connected)
-		select {
-		case <-s.client.Done():
-			err = errors.New("it closed its connection")
-		case <-s.ctx.Done():
-		}
+	} else {
+		hopeless = time.After(deathNotice)
 	}
-	// A dead machine is the usual cause, and it can say more than a broken socket.
 	select {
 	case <-s.ctx.Done():
 	case <-s.machine.Done():
 		s.fail(s.machine.Cause())
-	case <-time.After(5 * time.Second):
-		s.fail("its guest failed: " + err.Error())
+	case <-hopeless:
+		s.fail(err.Error())
 	}
 }
 
@@ -111,8 +111,12 @@ func (s *session) explain(err error) error {
 		return nil
 	case errors.Is(err, wire.ErrProtocol):
 		s.fail(err.Error())
-	case s.client.Closed():
-		<-s.ctx.Done() // watch is finding out why
+	case errors.Is(err, wire.ErrLost):
+		select {
+		case <-s.ctx.Done():
+		case <-time.After(deathNotice):
+			err = api.Errorf(api.Unavailable, "%v", err)
+		}
 	}
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx)

@@ -61,11 +61,11 @@ func (c *Client) Upload(ctx context.Context, request FileRequest, from io.Reader
 	}
 	defer stream.Close()
 	go func() {
-		if err := sendBody(stream, from); err != nil {
+		if err := sendBody(stream.Stream, from); err != nil {
 			cancel(api.Errorf(api.Invalid, "the upload to %q was cut short: %v", request.Path, err))
 		}
 	}()
-	return receiveInfo(stream, request.Path)
+	return receiveInfo(stream.Stream, request.Path)
 }
 
 // sendBody returns only the errors of from. When the stream fails, the side
@@ -92,7 +92,7 @@ func sendBody(stream *Stream, from io.Reader) error {
 func (c *Client) File(ctx context.Context, request FileRequest) (api.FileInfo, error) {
 	if request.Action == api.ActionStat || request.Action == api.ActionMkdir { // the others may cross a whole tree
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, patience, api.Errorf(api.Unavailable, "the guest did not answer within %s", patience))
+		ctx, cancel = context.WithTimeoutCause(ctx, patience, errImpatient)
 		defer cancel()
 	}
 	stream, err := c.open(ctx, Request{File: &request})
@@ -100,7 +100,7 @@ func (c *Client) File(ctx context.Context, request FileRequest) (api.FileInfo, e
 		return api.FileInfo{}, err
 	}
 	defer stream.Close()
-	return receiveInfo(stream, request.Path)
+	return receiveInfo(stream.Stream, request.Path)
 }
 
 // List returns the entries of a folder, sorted by name.

@@ -1,6 +1,7 @@
 package wire_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -14,7 +15,6 @@ import (
 // guestRepeating answers every call with one message, until the caller leaves.
 func guestRepeating(t *testing.T, message any) *wire.Client {
 	return guestOfFiles(t, func(stream *wire.Stream, _ *wire.Request) error {
-		stream.HungUp()
 		for {
 			if err := stream.Send(message); err != nil {
 				return err
@@ -25,9 +25,11 @@ func guestRepeating(t *testing.T, message any) *wire.Client {
 
 func guestOfFiles(t *testing.T, handle wire.Handler) *wire.Client {
 	t.Helper()
-	guest, daemon := net.Pipe()
-	go func() { _ = wire.Serve(guest, handle) }()
-	client, err := wire.Connect(t.Context(), daemon)
+	client, err := wire.Connect(t.Context(), func(context.Context) (wire.Conn, error) {
+		guest, daemon := net.Pipe()
+		go wire.Serve(guest, handle)
+		return daemon, nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

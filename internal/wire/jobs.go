@@ -35,6 +35,7 @@ func (c *Client) stream(ctx context.Context, request Request, offset int64, emit
 				return nil, err
 			}
 		}
+		stream.whole = progress.Exit != nil || progress.Idle
 		var event api.Event
 		switch {
 		case progress.Started != first:
@@ -47,7 +48,7 @@ func (c *Client) stream(ctx context.Context, request Request, offset int64, emit
 			event.Stderr = payload
 		case progress.Dropped > 0:
 			event.Dropped = progress.Dropped
-		case progress.Exit != nil || progress.Idle:
+		case stream.whole:
 			return progress.Exit, nil
 		default:
 			return nil, fmt.Errorf("%w: a frame that says nothing", ErrProtocol)
@@ -56,7 +57,7 @@ func (c *Client) stream(ctx context.Context, request Request, offset int64, emit
 			offset += int64(len(event.Stdout)+len(event.Stderr)) + event.Dropped
 			event.Offset = offset
 		}
-		if err := emit(event); err != nil || progress.Exit != nil || progress.Idle {
+		if err := emit(event); err != nil || stream.whole {
 			return progress.Exit, err
 		}
 	}
@@ -69,17 +70,17 @@ func (c *Client) Input(ctx context.Context, input *Input) error {
 
 // Signal signals a job.
 func (c *Client) Signal(ctx context.Context, signal *Signal) error {
-	return c.call(ctx, Request{Signal: signal}, &struct{}{})
+	return c.ask(ctx, Request{Signal: signal}, &struct{}{})
 }
 
 // Resize changes a job's terminal.
 func (c *Client) Resize(ctx context.Context, resize *Resize) error {
-	return c.call(ctx, Request{Resize: resize}, &struct{}{})
+	return c.ask(ctx, Request{Resize: resize}, &struct{}{})
 }
 
 // Outputs counts the output of the jobs that the guest still keeps.
 func (c *Client) Outputs(ctx context.Context) (map[int]Output, error) {
 	var outputs map[int]Output
-	err := c.call(ctx, Request{Jobs: &struct{}{}}, &outputs)
+	err := c.ask(ctx, Request{Jobs: &struct{}{}}, &outputs)
 	return outputs, err
 }

@@ -22,7 +22,11 @@ type Request struct {
 	File   *FileRequest `json:"file,omitempty"`
 }
 
-// Hello is the first call on a connection, and also its reply.
+// reusable reports whether another call may follow on the connection. Not after
+// a file call, which may leave a body unread.
+func (r *Request) reusable() bool { return r.File == nil }
+
+// Hello is a daemon's first call, and also its reply.
 type Hello struct {
 	Version  int      `json:"version"`
 	Features []string `json:"features,omitempty"` // what was added without a new version

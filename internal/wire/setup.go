@@ -7,9 +7,12 @@ import "fmt"
 // daemon, and its end tells the guest to exit.
 const ControlFD = 3
 
-// SelfTestMode is the argument with which a guest, started as a command, checks
-// that ordinary calls work.
-const SelfTestMode = "selftest"
+// The arguments that the guest program is started with.
+const (
+	InitMode     = "init"     // make a sandbox of new namespaces, then serve
+	ServeMode    = "serve"    // in a sandbox that is ready
+	SelfTestMode = "selftest" // as a command: check that ordinary calls work
+)
 
 // Setup is what a guest needs to know about its sandbox. A descriptor that
 // comes with it is a cgroup's thread list, which commands must join.

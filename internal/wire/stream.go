@@ -1,21 +1,20 @@
 // Package wire is the protocol between the daemon and a guest.
 //
-// One connection carries many streams, and each stream carries one call: a
-// [Request], then frames in either direction. A frame is a kind byte, a 32-bit
+// A connection carries one call at a time: a [Request], then frames in either
+// direction. Closing the connection abandons the call. A frame is a kind byte, a 32-bit
 // big-endian length and that many bytes. The daemon trusts nothing that comes
 // back, so every frame has a limit.
 package wire
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"net"
-	"time"
 
 	"github.com/fumehood/fumehood/api"
 )
@@ -40,42 +39,66 @@ const (
 
 const headerSize = 5
 
-// ErrProtocol marks a peer that broke the protocol.
-var ErrProtocol = errors.New("broken guest protocol")
+var (
+	// ErrProtocol marks a peer that broke the protocol.
+	ErrProtocol = errors.New("broken guest protocol")
+	// ErrLost marks a connection that ended in the middle of a call.
+	ErrLost = errors.New("lost the connection to the guest")
+)
 
-// Stream is one call. One goroutine may read while another writes.
+// Conn is a connection. Closing it must end a read or write that is waiting.
+type Conn = io.ReadWriteCloser
+
+// Stream frames a connection. One goroutine may read while another writes.
 type Stream struct {
-	conn    net.Conn
+	conn    Conn
+	ctx     context.Context // of the call; its end is why the connection was closed
 	reader  *bufio.Reader
 	payload []byte
 	pending []byte
+	peeking chan struct{}
 }
 
-// NewStream frames conn.
-func NewStream(conn net.Conn) *Stream {
-	return &Stream{conn: conn, reader: bufio.NewReaderSize(conn, 512)}
+func newStream(conn Conn) *Stream {
+	return &Stream{conn: conn, ctx: context.Background(), reader: bufio.NewReaderSize(conn, 1024)}
 }
 
 // Close ends the call, and any read or write that is waiting on it.
-func (s *Stream) Close() error {
-	interrupt(s.conn)
-	return s.conn.Close()
-}
+func (s *Stream) Close() error { return s.conn.Close() }
 
-// HungUp returns a channel that closes when the other side ends the call, and
-// from then on fails writes, which would otherwise wait for a reader forever.
-// It takes over the reading side.
+// HungUp returns a channel that closes when the other side is done with the
+// call. It takes over the reading side.
 func (s *Stream) HungUp() <-chan struct{} {
-	done := make(chan struct{})
+	peeking := make(chan struct{})
+	s.peeking = peeking
 	go func() {
-		_, _ = s.reader.Discard(math.MaxInt)
-		interrupt(s.conn)
-		close(done)
+		_, _ = s.reader.Peek(1) // the end of the connection, or its next call
+		close(peeking)
 	}()
-	return done
+	return peeking
 }
 
-func interrupt(conn net.Conn) { _ = conn.SetDeadline(time.Unix(1, 0)) }
+// rest readies the stream for another call, and lets go of large buffers.
+func (s *Stream) rest() {
+	const kept = 1024
+	if cap(s.payload) > kept || cap(s.pending) > kept {
+		s.payload, s.pending = nil, nil
+	}
+	if s.peeking != nil {
+		<-s.peeking
+	}
+	s.ctx, s.peeking = context.Background(), nil
+}
+
+func (s *Stream) lost(err error) error {
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF // every call has an ending of its own
+	}
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(context.Cause(s.ctx), fmt.Errorf("%w: %w", ErrLost, err))
+}
 
 // Queue adds a frame to those that the next write or Flush sends. Each write
 // wakes the other side, which costs more than a short command's own work.
@@ -105,7 +128,7 @@ func (s *Stream) Flush() error {
 	}
 	_, err := s.conn.Write(s.pending)
 	s.pending = s.pending[:0]
-	return err
+	return s.lost(err)
 }
 
 // Send sends message as JSON.
@@ -116,8 +139,8 @@ func (s *Stream) Send(message any) error {
 	return s.Flush()
 }
 
-// Fail ends the call with an error, which the other side's next read returns.
-func (s *Stream) Fail(cause error) error {
+// fail ends the call with an error, which the other side's next read returns.
+func (s *Stream) fail(cause error) error {
 	payload, err := json.Marshal(api.AsError(cause))
 	if err != nil {
 		return err
@@ -127,8 +150,7 @@ func (s *Stream) Fail(cause error) error {
 }
 
 // Next reads a frame, whose payload is valid until the next read. An error
-// frame is returned as its [api.Error], and a closed stream as
-// [io.ErrUnexpectedEOF], since every call has an ending of its own.
+// frame is returned as its [api.Error].
 func (s *Stream) Next() (Kind, []byte, error) {
 	var header [headerSize]byte
 	if err := s.fill(header[:]); err != nil {
@@ -163,10 +185,7 @@ func (s *Stream) Next() (Kind, []byte, error) {
 
 func (s *Stream) fill(buffer []byte) error {
 	_, err := io.ReadFull(s.reader, buffer)
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
+	return s.lost(err)
 }
 
 // Receive reads a frame that must be a message.

@@ -28,6 +28,8 @@ const (
 	CPUAcct Controller = "cpuacct"
 	Freezer Controller = "freezer"
 	IO      Controller = "blkio"
+	// SoftMemory is the part of [Memory] that recent kernels dropped from v1.
+	SoftMemory Controller = "soft memory"
 )
 
 // Group is one cgroup in each hierarchy that is ours to use. It is plain data.

@@ -8,13 +8,17 @@ import (
 	"os"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/thread"
 )
 
 const (
 	// commands is the group, within a sandbox's, that holds all but the guest.
-	commands  = "commands"
-	cpuPeriod = 100_000 // µs, the kernel's default
+	commands    = "commands"
+	cpuPeriod   = 100_000 // µs, the kernel's default
+	softLimitV1 = "memory.soft_limit_in_bytes"
 )
 
 type setting struct {
@@ -35,7 +39,7 @@ func (g Group) Limit(limits api.Limits) error {
 			setting{Memory, "", "memory.swap.max", "0", true})
 	}
 	if limits.MemorySoft > 0 {
-		settings = append(settings, setting{Memory, "memory.soft_limit_in_bytes", "memory.high", number(limits.MemorySoft), false})
+		settings = append(settings, setting{SoftMemory, softLimitV1, "memory.high", number(limits.MemorySoft), false})
 	}
 	if quota := int(limits.CPUs * cpuPeriod); quota > 0 {
 		settings = append(settings, setting{CPU, "cpu.cfs_quota_us", "cpu.max", number(quota), false})
@@ -63,12 +67,17 @@ func (g Group) Limit(limits api.Limits) error {
 	return nil
 }
 
-// weightFiles set a group's share of a disk, each for one of the kernel's schedulers.
-var weightFiles = []string{"io.weight", "io.bfq.weight", "blkio.bfq.weight"}
+// keepsSoftLimit tries one that is too large to matter. A kernel that has none
+// on v1 still takes the write.
+func keepsSoftLimit(dir string) bool {
+	const exbibyte = "1152921504606846976"
+	return write(dir+"/"+softLimitV1, exbibyte) == nil && read(dir+"/"+softLimitV1) == exbibyte+"\n"
+}
 
 // LimitCommands makes a group within g that holds at most pids threads, and
-// returns its thread list. A thread joins by writing "0" there.
-func (g Group) LimitCommands(pids int) (*os.File, error) {
+// returns its thread list. A thread of the user joiner joins by writing "0"
+// there; if joiner is the host's root, so does any other.
+func (g Group) LimitCommands(pids, joiner int) (*os.File, error) {
 	dir := g.Dirs[Pids] + "/" + commands
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return nil, err
@@ -81,7 +90,26 @@ func (g Group) LimitCommands(pids int) (*os.File, error) {
 	if err := write(dir+"/pids.max", number(pids)); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(dir+"/"+g.pick("tasks", "cgroup.threads"), os.O_WRONLY, 0)
+	if g.V2 || joiner == os.Geteuid() {
+		return os.OpenFile(dir+"/"+g.pick("tasks", "cgroup.threads"), os.O_WRONLY, 0)
+	}
+	return openAs(joiner, dir+"/tasks")
+}
+
+// openAs is for v1, where a thread list moves only the threads of whoever opened it.
+func openAs(uid int, path string) (file *os.File, err error) {
+	own := os.Geteuid()
+	err = thread.Throwaway(func() (err error) {
+		const unchanged = ^uintptr(0)
+		// Unlike the standard library's, this call changes one thread.
+		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(uid), unchanged); errno != 0 {
+			return os.NewSyscallError("setresuid", errno)
+		}
+		_ = unix.Setfsuid(own) // the file is still ours; if this fails, so does the open
+		file, err = os.OpenFile(path, os.O_WRONLY, 0)
+		return err
+	})
+	return file, err
 }
 
 func (g Group) pick(v1, v2 string) string {

@@ -84,9 +84,12 @@ func (g Group) Claim() Group {
 		if name := v2Names[controller]; g.V2 && name != "" && write(dir+"/cgroup.subtree_control", "+"+name) != nil {
 			continue
 		}
-		if controller != IO || slices.ContainsFunc(weightFiles, func(file string) bool { return exists(dir + "/" + file) }) {
+		if controller != IO || canWeigh(dir) {
 			claimed.Dirs[controller] = dir
 		}
+	}
+	if dir := claimed.Dirs[Memory]; dir != "" && (g.V2 || keepsSoftLimit(dir)) {
+		claimed.Dirs[SoftMemory] = dir
 	}
 	return claimed
 }

@@ -21,14 +21,6 @@ func (g Group) CPUSeconds() float64 {
 	return float64(g.value(CPUAcct, "cpuacct.usage", "")) / 1e9
 }
 
-// MemoryKills counts the processes that the kernel killed in the group for memory.
-func (g Group) MemoryKills() int64 {
-	return g.value(Memory, g.pick("memory.oom_control", "memory.events"), "oom_kill")
-}
-
-// RefusedForks counts the forks that [Group.LimitCommands] refused.
-func (g Group) RefusedForks() int64 { return g.value(Pids, commands+"/pids.events", "max") }
-
 // value reads the number that follows key on a line, or that a file consists of.
 func (g Group) value(controller Controller, file, key string) int64 {
 	if !g.Has(controller) {

@@ -52,6 +52,7 @@ func newMonitor(parts *keeper.Parts) (*monitor, error) {
 		guard: parts.Supervisor(seccomp.Guard(true), func(int, api.Denial) {}),
 		jobOf: map[uint64]uint64{},
 	}
+	parts.HasDenials.Store(true) // they may still be in the socket
 	// For runsc, which is another user. The folder is open to nobody else.
 	if err := os.Chmod(m.path, 0o666); err != nil {
 		m.Close()

@@ -34,6 +34,7 @@ type Client struct {
 type session struct {
 	conn  *os.File
 	host  Host
+	board *board
 	ended chan struct{}
 
 	mu       sync.Mutex
@@ -103,15 +104,20 @@ func (c *Client) Close() error {
 func greet(conn *os.File) (*session, error) {
 	s := &session{conn: conn, ended: make(chan struct{}), waiting: map[uint64]chan<- answer{}, machines: map[string]*remote{}}
 	var hello greeting
-	_, err := fdpass.Receive(conn, &hello)
-	if err == nil && hello.Version != version {
+	fds, err := fdpass.Receive(conn, &hello)
+	defer fdpass.Close(fds)
+	if err == nil && (hello.Version != version || len(fds) != 1) {
 		err = fmt.Errorf("it speaks protocol %d, and this daemon %d", hello.Version, version)
+	}
+	if err == nil {
+		s.board, err = mapBoard(fds[0])
 	}
 	s.host = hello.Host
 	for i := 0; i < hello.Machines && err == nil; i++ {
 		var machine description
 		_, err = fdpass.Receive(conn, &machine)
-		s.machines[machine.ID] = s.newRemote(machine)
+		s.machines[machine.ID] = s.newRemote(machine.ID, machine.Tier)
+		s.machines[machine.ID].started(machine)
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
@@ -157,6 +163,7 @@ func (s *session) endMachine(id, cause string) {
 		delete(s.machines, id)
 		m.cause = cause
 		close(m.done)
+		m.release()
 	}
 }
 

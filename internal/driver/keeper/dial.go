@@ -3,6 +3,7 @@ package keeper
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -70,6 +71,9 @@ func (c *Client) startKeeper(lock *os.File) (*session, error) {
 		return nil, err
 	}
 	defer log.Close()
+	if err := withholdDescriptors(); err != nil {
+		return nil, err
+	}
 	ours, theirs, err := fdpass.Pair(unix.SOCK_SEQPACKET)
 	if err != nil {
 		return nil, err
@@ -89,6 +93,15 @@ func (c *Client) startKeeper(lock *os.File) (*session, error) {
 		return nil, fmt.Errorf("it did not start; see %s: %w", c.Log, err)
 	}
 	return s, nil
+}
+
+// withholdDescriptors keeps those that this process inherited from its children.
+func withholdDescriptors() error {
+	// Before Linux 5.11, no sandbox starts anyway.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil && kernelLack() == nil {
+		return os.NewSyscallError("close_range", err)
+	}
+	return nil
 }
 
 // Socket makes a packet socket and has use connect or bind it to path, which

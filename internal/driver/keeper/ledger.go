@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fumehood/fumehood/api"
 )
@@ -14,6 +15,9 @@ const ledgerJobs = api.MaxRunningJobs + 64
 
 // Ledger keeps a sandbox's denials by job until the daemon asks for them.
 type Ledger struct {
+	// NotEmpty, if set, is kept true to its name.
+	NotEmpty *atomic.Bool
+
 	mu      sync.Mutex
 	entries []ledgerEntry // oldest first
 }
@@ -35,6 +39,7 @@ func (l *Ledger) Add(job uint64, denial api.Denial, pin io.Closer) {
 			l.remove(0)
 		}
 		l.entries = append(l.entries, ledgerEntry{job: job, denials: []api.Denial{denial}, pin: pin})
+		l.announce()
 		return
 	}
 	if entry := &l.entries[i]; len(entry.denials) < api.MaxDenials && !slices.Contains(entry.denials, denial) {
@@ -70,7 +75,14 @@ func (l *Ledger) remove(i int) []api.Denial {
 	entry := l.entries[i]
 	l.entries = slices.Delete(l.entries, i, i+1)
 	unpin(entry.pin)
+	l.announce()
 	return entry.denials
+}
+
+func (l *Ledger) announce() {
+	if l.NotEmpty != nil {
+		l.NotEmpty.Store(len(l.entries) > 0)
+	}
 }
 
 func unpin(pin io.Closer) {

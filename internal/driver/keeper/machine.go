@@ -120,8 +120,13 @@ func (m *machine) reap() {
 	_, _ = io.CopyBuffer(&m.lastWords, struct{ io.Reader }{m.log}, make([]byte, 256))
 	m.kill()
 	status := wait(m.pid)
+	if m.wasStopped() {
+		return
+	}
+	kills := m.cgroup.MemoryKills()
+	defer kills.Close()
 	switch {
-	case m.cgroup.MemoryKills() > 0:
+	case kills.Value() > 0:
 		m.cause = "the sandbox ran out of memory"
 	case status.Signaled() && m.lastWords.String() == "":
 		m.cause = "the sandbox's first process was killed by " + unix.SignalName(status.Signal())
@@ -130,10 +135,16 @@ func (m *machine) reap() {
 	}
 }
 
+func (m *machine) wasStopped() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.stopped
+}
+
 // tearDown releases whatever a machine with no processes still holds.
 func (k *keeper) tearDown(m *machine) error {
 	m.mu.Lock()
-	stopped, discard := m.stopped, m.discard
+	discard := m.discard
 	m.mu.Unlock()
 	_, _ = m.control.Close(), m.log.Close() // either may never have been made
 	err := m.cgroup.Remove()
@@ -148,9 +159,6 @@ func (k *keeper) tearDown(m *machine) error {
 		k.closing.Go(m.trees.Close)
 	} else if m.trees != nil {
 		m.trees.Close() // before anything mounts these files again
-	}
-	if stopped {
-		m.cause = ""
 	}
 	k.forget(m, m.cause)
 	return err

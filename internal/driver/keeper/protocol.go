@@ -42,7 +42,7 @@ type Host struct {
 	Problem *api.Lack
 }
 
-// greeting is the keeper's first message to each daemon. A [description] of
+// greeting is the keeper's first message to each daemon, and brings the [board]. A [description] of
 // each machine follows.
 type greeting struct {
 	Version  int
@@ -53,6 +53,7 @@ type greeting struct {
 type description struct {
 	ID     string
 	Tier   api.Tier
+	Slot   int
 	Writes string
 }
 

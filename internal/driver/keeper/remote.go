@@ -3,7 +3,6 @@ package keeper
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"sync/atomic"
 
@@ -21,7 +20,7 @@ func (c *Client) Start(ctx context.Context, tier api.Tier, program string, spec 
 		return nil, err
 	}
 	// Known before it exists, since word of its end may come ahead of the reply.
-	m := s.newRemote(description{ID: spec.ID, Tier: tier})
+	m := s.newRemote(spec.ID, tier)
 	s.mu.Lock()
 	taken := s.machines[spec.ID] != nil
 	if !taken {
@@ -33,15 +32,17 @@ func (c *Client) Start(ctx context.Context, tier api.Tier, program string, spec 
 	}
 	// The keeper finishes a start whatever becomes of its caller.
 	a, err := s.call(context.WithoutCancel(ctx), request{Op: opStart, Tier: tier, Program: program, Spec: &spec})
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
 		s.endMachine(spec.ID, "")
 		return nil, err
 	}
-	m.writes = a.Started.Writes
-	if len(a.fds) > 0 {
+	if m.started(*a.Started); len(a.fds) > 0 {
 		m.first.Store(fdpass.Polled(a.fds[0]))
+	}
+	if s.machines[spec.ID] != m {
+		m.release()
 	}
 	return m, nil
 }
@@ -68,16 +69,30 @@ type remote struct {
 	session *session
 	id      string
 	tier    api.Tier
-	writes  string
-	cgroup  cgroup.Group
-	first   atomic.Pointer[os.File] // the connection that came with the start
+
+	// Set once it has started.
+	slot                      int
+	writes                    string
+	memoryKills, refusedForks cgroup.Counter
+	first                     atomic.Pointer[os.File] // the connection that came with the start
 
 	done  chan struct{}
 	cause string // set before done closes
 }
 
-func (s *session) newRemote(d description) *remote {
-	return &remote{session: s, id: d.ID, tier: d.Tier, writes: d.Writes, cgroup: s.host.Cgroup.Child(d.ID), done: make(chan struct{})}
+func (s *session) newRemote(id string, tier api.Tier) *remote {
+	return &remote{session: s, id: id, tier: tier, done: make(chan struct{})}
+}
+
+func (m *remote) started(d description) {
+	group := m.session.host.Cgroup.Child(m.id)
+	m.slot, m.writes, m.memoryKills, m.refusedForks = d.Slot, d.Writes, group.MemoryKills(), group.RefusedForks()
+}
+
+func (m *remote) release() {
+	m.memoryKills.Close()
+	m.refusedForks.Close()
+	_ = m.first.Swap(nil).Close()
 }
 
 func (m *remote) ID() string            { return m.id }
@@ -90,7 +105,7 @@ func (m *remote) call(ctx context.Context, req request) (answer, error) {
 	return m.session.call(ctx, req)
 }
 
-func (m *remote) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
+func (m *remote) Connect(ctx context.Context) (wire.Conn, error) {
 	if first := m.first.Swap(nil); first != nil {
 		return first, nil
 	}
@@ -110,7 +125,6 @@ func (m *remote) Freeze(ctx context.Context, frozen bool) error {
 }
 
 func (m *remote) Stop(ctx context.Context, discard bool) error {
-	_ = m.first.Swap(nil).Close()
 	select {
 	case <-m.done:
 		return nil // its id may be a new machine's by now
@@ -137,10 +151,13 @@ func (m *remote) Usage(ctx context.Context) (driver.Usage, error) {
 }
 
 func (m *remote) Breaches() driver.Breaches {
-	return driver.Breaches{MemoryKills: m.cgroup.MemoryKills(), RefusedForks: m.cgroup.RefusedForks()}
+	return driver.Breaches{MemoryKills: m.memoryKills.Value(), RefusedForks: m.refusedForks.Value()}
 }
 
 func (m *remote) Blocked(ctx context.Context, origin wire.Origin) ([]api.Denial, error) {
+	if !m.session.board[m.slot].Load() {
+		return nil, nil
+	}
 	a, err := m.call(ctx, request{Op: opBlocked, Origin: origin})
 	return a.Denials, err
 }

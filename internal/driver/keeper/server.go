@@ -30,11 +30,13 @@ const (
 // keeper is the process's state.
 type keeper struct {
 	Config
-	host     Host
-	tiers    map[api.Tier]Tier
-	guest    *os.File
-	listener *net.UnixListener
-	closing  sync.WaitGroup // mounts on their way out
+	host      Host
+	tiers     map[api.Tier]Tier
+	guest     *os.File
+	board     *board
+	boardFile *os.File
+	listener  *net.UnixListener
+	closing   sync.WaitGroup // mounts on their way out
 
 	mu       sync.Mutex
 	daemon   syscall.Conn // nil between daemons
@@ -45,8 +47,8 @@ type keeper struct {
 
 // Main is the keeper process.
 func Main(tiers map[api.Tier]Tier) error {
-	for _, fd := range []int{firstDaemonFD, listenerFD, lockFD} {
-		syscall.CloseOnExec(fd)
+	if err := withholdDescriptors(); err != nil {
+		return err
 	}
 	syscall.Umask(0o022)
 	_ = os.WriteFile("/proc/self/comm", []byte(ProcessName), 0) // only for people to read
@@ -88,7 +90,7 @@ func (k *keeper) serve(daemon interface {
 	k.mu.Lock()
 	k.daemon = daemon
 	machines := slices.Collect(maps.Values(k.machines))
-	err := fdpass.Send(daemon, greeting{Version: version, Host: k.host, Machines: len(machines)})
+	err := fdpass.Send(daemon, greeting{Version: version, Host: k.host, Machines: len(machines)}, k.boardFile)
 	for _, m := range machines {
 		err = errors.Join(err, fdpass.Send(daemon, m.description))
 	}

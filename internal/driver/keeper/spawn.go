@@ -13,8 +13,8 @@ import (
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest/boot"
-	"github.com/fumehood/fumehood/internal/store"
 	"github.com/fumehood/fumehood/internal/thread"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
@@ -43,27 +43,35 @@ func (k *keeper) spawn(m *machine) error {
 	}
 	defer theirs.Close()
 
-	sys := &syscall.SysProcAttr{Cloneflags: namespaces, Setsid: true}
-	sys.UidMappings, sys.GidMappings = m.ids.Maps()
-	if k.Privilege == store.SingleID {
-		// Its one user need not be root, whose programs alone get capabilities.
-		sys.AmbientCaps = everyCapability()
-	} else {
-		sys.GidMappingsEnableSetgroups, sys.Credential = true, &syscall.Credential{}
-	}
+	// Left to map the ids itself, Go would copy the keeper's memory to fork. This
+	// way the process runs before it has ids, on ambient capabilities.
+	sys := &syscall.SysProcAttr{Cloneflags: namespaces | unix.CLONE_VFORK | unix.CLONE_VM, Setsid: true, AmbientCaps: everyCapability()}
 	attr := &syscall.ProcAttr{Env: GuestEnv, Sys: sys, Files: []uintptr{null.Fd(), uintptr(log[1]), uintptr(log[1]), theirs.Fd(), k.guest.Fd()}}
-	return thread.Throwaway(func() error {
+	err = thread.Throwaway(func() error {
 		entered, err := m.cgroup.Enter(sys)
 		if err != nil {
 			return fmt.Errorf("enter the sandbox's cgroup: %w", err)
 		}
 		defer entered()
-		m.pid, err = syscall.ForkExec("/proc/self/fd/"+strconv.Itoa(boot.ProgramFD), []string{"fumehood-guest", "boot"}, attr)
+		m.pid, err = syscall.ForkExec("/proc/self/fd/"+strconv.Itoa(boot.ProgramFD), []string{"fumehood-guest", wire.InitMode}, attr)
 		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) {
 			return driver.Refusal("a sandbox", NamespaceLack(err))
 		}
 		return os.NewSyscallError("start the sandbox's first process", err)
 	})
+	if err != nil {
+		return err
+	}
+	uids, gids := m.ids.Maps()
+	return errors.Join(writeMap(m.pid, "uid_map", uids), writeMap(m.pid, "gid_map", gids))
+}
+
+func writeMap(pid int, name string, ranges []syscall.SysProcIDMap) error {
+	var text []byte
+	for _, r := range ranges {
+		text = fmt.Appendf(text, "%d %d %d\n", r.ContainerID, r.HostID, r.Size)
+	}
+	return os.WriteFile("/proc/"+strconv.Itoa(pid)+"/"+name, text, 0)
 }
 
 var everyCapability = sync.OnceValue(func() (all []uintptr) {

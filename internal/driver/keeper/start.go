@@ -15,6 +15,7 @@ import (
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest/boot"
+	"github.com/fumehood/fumehood/internal/store"
 )
 
 const bootTimeout = time.Minute
@@ -62,8 +63,9 @@ func (k *keeper) reserve(req *request) (*machine, error) {
 		return nil, api.Errorf(api.Unavailable, "%d sandboxes are running, which is the most", len(k.slots)).WithHint("stop or remove one")
 	}
 	k.slots[slot] = true
+	k.board[slot].Store(false)
 	return &machine{
-		description: description{ID: spec.ID, Tier: req.Tier},
+		description: description{ID: spec.ID, Tier: req.Tier, Slot: slot},
 		spec:        spec,
 		ids:         rootfs.IDs{Privilege: k.Privilege, Slot: slot, UID: spec.UID, GID: spec.GID},
 		cgroup:      k.host.Cgroup.Child(spec.ID),
@@ -113,11 +115,12 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 
 	parts := &Parts{
 		Spec: m.spec, Program: program, IDs: m.ids, Trees: m.trees, Cgroup: m.cgroup, CPUs: m.cpus,
-		Scratch: filepath.Join(k.Dir, m.ID),
+		Scratch: filepath.Join(k.Dir, m.ID), HasDenials: &k.board[m.Slot],
 	}
 	if m.launch, err = tier(parts); err != nil {
 		return err
 	}
+	m.launch.Plan.AsRoot = k.Privilege != store.SingleID
 	_ = m.control.SetDeadline(time.Now().Add(bootTimeout))
 	defer m.control.SetDeadline(time.Time{}) //nolint:errcheck // fails only once it is closed
 	if err := fdpass.Send(m.control, m.launch.Plan, parts.attached...); err != nil {
@@ -136,7 +139,11 @@ func (m *machine) limit() error {
 	}
 	var threadLists []*os.File
 	if m.launch.CommandPids > 0 {
-		threads, err := m.cgroup.LimitCommands(m.launch.CommandPids)
+		joiner := 0
+		if m.ids.Privilege == store.SubuidRange {
+			joiner = m.ids.UID // the guest is the sandbox's root, who has traded places with that user
+		}
+		threads, err := m.cgroup.LimitCommands(m.launch.CommandPids, joiner)
 		if err != nil {
 			return fmt.Errorf("limit processes: %w", err)
 		}

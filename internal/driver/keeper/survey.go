@@ -26,6 +26,9 @@ func (k *keeper) survey() (err error) {
 	if k.guest, err = sealedCopy(k.GuestProgram); err != nil {
 		return fmt.Errorf("load the guest program: %w", err)
 	}
+	if k.board, k.boardFile, err = newBoard(); err != nil {
+		return err
+	}
 	if err := k.claimCgroups(); err != nil {
 		return fmt.Errorf("prepare cgroups: %w", err)
 	}

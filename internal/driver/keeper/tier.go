@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"os"
+	"sync/atomic"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
@@ -23,6 +24,8 @@ type Parts struct {
 	Cgroup  cgroup.Group
 	CPUs    []int  // those chosen for it; empty without a CPU limit
 	Scratch string // a path, in the keeper's folder, that is this sandbox's to use
+	// HasDenials must be true whenever [Monitor.Take] may have something to return.
+	HasDenials *atomic.Bool
 
 	attached []*os.File
 }

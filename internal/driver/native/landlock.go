@@ -13,6 +13,7 @@ import (
 const (
 	firstUsefulABI = 2 // the first forbids every rename between folders
 	scopesABI      = 6
+	threadsABI     = 8
 	socketsABI     = 9
 )
 
@@ -32,6 +33,7 @@ func landlock(mounts []api.Mount) *boot.Landlock {
 	}
 	rules := &boot.Landlock{Handled: unix.LANDLOCK_ACCESS_FS_REFER<<1 - 1} // every right up to that one
 	rules.Granted = rules.Handled &^ (unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR)
+	rules.AllThreads = landlockABI() >= threadsABI
 	if landlockABI() >= scopesABI {
 		rules.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}

@@ -22,7 +22,7 @@ type monitor struct {
 }
 
 func newMonitor(parts *keeper.Parts, profile *seccomp.Profile) *monitor {
-	m := new(monitor)
+	m := &monitor{ledger: keeper.Ledger{NotEmpty: parts.HasDenials}}
 	m.supervisor = parts.Supervisor(profile, m.denied)
 	return m
 }

@@ -37,7 +37,6 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 			Root: *parts.Attach(parts.Trees.Root), Steps: steps, Hostname: driver.Hostname, CPUs: parts.CPUs,
 			Rlimits: defaultRlimits(), Landlock: landlock(spec.Mounts), Filter: filter, Listen: true,
 			Capabilities: spec.Capabilities() | driver.GuestCapabilities,
-			Argv:         []string{"fumehood-guest", "serve"}, Env: keeper.GuestEnv,
 		},
 		Setup:       wire.Setup{Capabilities: spec.Capabilities(), Rlimits: spec.Rlimits, RefreshMeminfo: spec.Memory > 0},
 		Limits:      spec.Limits,

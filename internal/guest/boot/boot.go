@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strconv"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -14,13 +14,11 @@ import (
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
-// Run follows the keeper's plan. It returns only on failure.
-func Run() error {
-	// Most of what follows applies to one thread, and the exec keeps only that one.
+// Run follows the keeper's plan. Unless that ends in another program, it returns
+// with the process ready to be the guest, and holding nothing else of the host.
+func Run(control *os.File) error {
 	runtime.LockOSThread()
-	control := os.NewFile(wire.ControlFD, "control")
-	defer runtime.KeepAlive(control)
-
+	defer runtime.UnlockOSThread()
 	var plan Plan
 	trees, err := fdpass.Receive(control, &plan)
 	if err != nil {
@@ -34,20 +32,30 @@ func Run() error {
 		}
 		return errors.Join(err, fdpass.Send(control, reply))
 	}
-	// The listener closes on exec: whoever holds it can let a call through.
-	if err := fdpass.Send(control, Reply{}, listeners...); err != nil {
+	err = fdpass.Send(control, Reply{}, listeners...)
+	for _, listener := range listeners {
+		err = errors.Join(err, listener.Close()) // whoever holds it can let a call through
+	}
+	switch {
+	case err != nil:
+		return err
+	case plan.Program != "":
+		return fmt.Errorf("run %s: %w", plan.Program, syscall.Exec(plan.Program, plan.Argv, nil))
+	}
+	if err := unix.Close(ProgramFD); err != nil || plan.Landlock == nil || plan.Landlock.AllThreads {
 		return err
 	}
-	program := plan.Program
-	if program == "" {
-		program = "/proc/self/fd/" + strconv.Itoa(ProgramFD)
-		unix.CloseOnExec(ProgramFD)
-	}
-	return fmt.Errorf("run %s: %w", plan.Argv[0], syscall.Exec(program, plan.Argv, plan.Env))
+	return fmt.Errorf("start the guest afresh: %w", syscall.Exec("/proc/self/exe", []string{os.Args[0], wire.ServeMode}, os.Environ()))
 }
 
 func (p *Plan) apply(trees []int) (listeners []*os.File, err error) {
+	if p.AsRoot {
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setresgid(0, 0, 0), syscall.Setresuid(0, 0, 0)); err != nil {
+			return nil, fmt.Errorf("become the sandbox's root: %w", err)
+		}
+	}
 	unix.Umask(0o022)
+	_ = writeFile("/proc/self/comm", os.Args[0]) // for ps, which would show a descriptor's number
 	if err := p.buildRoot(trees); err != nil {
 		return nil, err
 	}
@@ -90,5 +98,8 @@ func pin(cpus []int) error {
 	for _, cpu := range cpus {
 		set.Set(cpu)
 	}
-	return unix.SchedSetaffinity(0, &set)
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(set), uintptr(unsafe.Pointer(&set))); errno != 0 {
+		return errno
+	}
+	return nil
 }

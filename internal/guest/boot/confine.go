@@ -10,7 +10,7 @@ import (
 	"github.com/fumehood/fumehood/internal/capability"
 )
 
-// confine installs Landlock and seccomp while this thread still holds
+// confine installs Landlock and seccomp while the process still holds
 // CAP_SYS_ADMIN. Without it they need no_new_privs, which would break sudo.
 func (p *Plan) confine() (listeners []*os.File, err error) {
 	if p.Landlock != nil {
@@ -21,7 +21,7 @@ func (p *Plan) confine() (listeners []*os.File, err error) {
 	if listeners, err = installFilter(p.Filter, p.Listen); err != nil {
 		return nil, fmt.Errorf("install the seccomp filter: %w", err)
 	}
-	return listeners, capability.Bound(p.Capabilities, true)
+	return listeners, capability.Keep(p.Capabilities)
 }
 
 func (l *Landlock) enforce() error {
@@ -39,7 +39,11 @@ func (l *Landlock) enforce() error {
 			return err
 		}
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+	var flags uintptr
+	if l.AllThreads {
+		flags = unix.LANDLOCK_RESTRICT_SELF_TSYNC
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, flags, 0); errno != 0 {
 		return errno
 	}
 	return nil
@@ -64,10 +68,10 @@ func installFilter(code []byte, listen bool) (listeners []*os.File, err error) {
 		Len:    uint16(len(code) / unix.SizeofSockFilter),
 		Filter: (*unix.SockFilter)(unsafe.Pointer(&code[0])),
 	}
-	var flags uintptr
+	var flags uintptr = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
 	if listen {
 		// With the second, a signal cannot make a call give up while the keeper answers it.
-		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+		flags |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
 	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {

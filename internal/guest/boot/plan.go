@@ -1,5 +1,5 @@
 // Package boot turns a process in fresh namespaces into a sandbox. It follows
-// a [Plan] from the keeper, holds no policy of its own, and ends in an exec.
+// a [Plan] from the keeper and holds no policy of its own.
 package boot
 
 import "github.com/fumehood/fumehood/internal/wire"
@@ -9,6 +9,7 @@ const ProgramFD = wire.ControlFD + 1
 
 // Plan is carried out in the order of its fields.
 type Plan struct {
+	AsRoot   bool // become the namespace's root; until then the process is the keeper's user
 	Root     Mount
 	Steps    []Step // inside the new root, so no path can lead back to the host
 	Hostname string
@@ -18,13 +19,13 @@ type Plan struct {
 	Landlock *Landlock
 	Filter   []byte // a seccomp program
 	Listen   bool   // send the filter's listener to the keeper, with the reply
-	// Capabilities are all that the next program holds, as a bit set.
+	// Capabilities are all that the process keeps, as a bit set.
 	Capabilities uint64
 
-	// Program is the path of the next program. If empty, it is the guest again.
+	// Program is the path of what the process then becomes. If empty, it goes on
+	// as the guest.
 	Program string
 	Argv    []string
-	Env     []string
 }
 
 // Step makes one thing at Path, and any folders that lead to it.
@@ -51,10 +52,13 @@ type Mount struct {
 
 // Landlock confines file access to the new root.
 type Landlock struct {
-	Handled uint64   // LANDLOCK_ACCESS_FS_* that are denied unless granted
-	Granted uint64   // those that are granted beneath the root
-	Scoped  uint64   // LANDLOCK_SCOPE_*
-	Sockets []string // sockets of the host that may be connected to
+	Handled uint64 // LANDLOCK_ACCESS_FS_* that are denied unless granted
+	Granted uint64 // those that are granted beneath the root
+	Scoped  uint64 // LANDLOCK_SCOPE_*
+	// AllThreads says that the kernel can put every thread in one domain, from
+	// ABI 8. Otherwise the guest starts afresh from the one thread that is in it.
+	AllThreads bool
+	Sockets    []string // sockets of the host that may be connected to
 }
 
 // AccessResolveUnix is Landlock's right, from ABI 9, to reach by its path a

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/internal/fdpass"
 )
 
 type stepError struct {
@@ -33,6 +36,7 @@ func (p *Plan) buildRoot(trees []int) error {
 			return &stepError{step.Path, err}
 		}
 	}
+	defer fdpass.Close(append(slices.DeleteFunc(slices.Clone(mounts), func(fd int) bool { return fd == 0 }), root))
 	if err := pivot(root); err != nil {
 		return &stepError{"/", err}
 	}

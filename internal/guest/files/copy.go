@@ -7,7 +7,6 @@ import (
 )
 
 func (c *call) pack() error {
-	c.stream.HungUp()
 	body := c.stream.BodyWriter()
 	err := c.asUser(func() (err error) {
 		source := c.Path

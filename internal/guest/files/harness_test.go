@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -49,15 +50,17 @@ func newSandbox(t *testing.T, script string) *sandbox {
 
 	s := &sandbox{t: t, dir: dir, served: make(chan wire.FileRequest, 1000)}
 	s.sh(script)
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
-	must(t, err)
-	go func() {
-		_ = wire.Serve(os.NewFile(uintptr(ends[0]), "guest"), func(stream *wire.Stream, request *wire.Request) error {
+	s.Client, err = wire.Connect(t.Context(), func(context.Context) (wire.Conn, error) {
+		ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
+		if err != nil {
+			return nil, err
+		}
+		go wire.Serve(os.NewFile(uintptr(ends[0]), "guest"), func(stream *wire.Stream, request *wire.Request) error {
 			defer func() { s.served <- *request.File }()
 			return Serve(stream, request.File)
 		})
-	}()
-	s.Client, err = wire.Connect(t.Context(), os.NewFile(uintptr(ends[1]), "daemon"))
+		return os.NewFile(uintptr(ends[1]), "daemon"), nil
+	})
 	must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s

@@ -29,7 +29,6 @@ func (c *call) stat() error {
 }
 
 func (c *call) list() error {
-	c.stream.HungUp()
 	var names []string
 	err := c.asUser(func() (err error) {
 		names, err = sortedNames(c.Path)

@@ -18,41 +18,22 @@ const (
 	minInterval   = 4 * time.Millisecond
 )
 
-// watchMemory checks memory for as long as any process runs, so an idle sandbox
-// has no timer. The table's lock is held.
-func (t *Table) watchMemory() {
-	if t.watching || (t.setup.KillAt == 0 && !t.setup.RefreshMeminfo) {
-		return
-	}
-	t.watching = true
-	interval := meminfoInterval
-	if t.setup.KillAt > 0 {
-		interval = minInterval
-	}
-	time.AfterFunc(interval, t.checkMemory)
-}
-
-func (t *Table) checkMemory() {
-	interval := meminfoInterval
+// checkMemory returns how soon to do so again.
+func (t *Table) checkMemory() time.Duration {
 	var info unix.Sysinfo_t
-	if unix.Sysinfo(&info) == nil {
-		total, free := int64(info.Totalram)*int64(info.Unit), int64(info.Freeram)*int64(info.Unit)
-		if t.setup.RefreshMeminfo {
-			refreshMeminfo(total, free)
-		}
-		if t.setup.KillAt > 0 {
-			interval = min(interval, max(minInterval, time.Duration(float64(free)/fastestGrowth*float64(time.Second))))
-			// The cheap figure counts mapped files, which the host can take back.
-			if total-free >= t.setup.KillAt && kilobytes("/proc/meminfo", "AnonPages:")<<10 >= t.setup.KillAt {
-				t.killLargest()
-			}
-		}
+	if (t.setup.KillAt == 0 && !t.setup.RefreshMeminfo) || unix.Sysinfo(&info) != nil {
+		return meminfoInterval
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.watching = hasChildren(); t.watching {
-		time.AfterFunc(interval, t.checkMemory)
+	total, free := int64(info.Totalram)*int64(info.Unit), int64(info.Freeram)*int64(info.Unit)
+	if t.setup.RefreshMeminfo {
+		refreshMeminfo(total, free)
+		return meminfoInterval
 	}
+	// The cheap figure counts mapped files, which the host can take back.
+	if total-free >= t.setup.KillAt && kilobytes("/proc/meminfo", "AnonPages:")<<10 >= t.setup.KillAt {
+		t.killLargest()
+	}
+	return min(meminfoInterval, max(minInterval, time.Duration(float64(free)/fastestGrowth*float64(time.Second))))
 }
 
 func refreshMeminfo(total, free int64) {

@@ -27,8 +27,8 @@ type program struct {
 	user account.User
 }
 
-func resolve(request *wire.Start, rlimits []wire.Rlimit) (*program, error) {
-	user, err := account.Lookup(os.DirFS("/"), request.User)
+func (t *Table) resolve(request *wire.Start) (*program, error) {
+	user, err := t.users.lookup(request.User)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func resolve(request *wire.Start, rlimits []wire.Rlimit) (*program, error) {
 	if p.path, err = p.search(); err != nil {
 		return nil, err
 	}
-	if len(rlimits) > 0 {
+	if rlimits := t.setup.Rlimits; len(rlimits) > 0 {
 		// Go runs nothing of ours between fork and exec, so a second exec does it.
 		encoded, err := json.Marshal(rlimits)
 		if err != nil {

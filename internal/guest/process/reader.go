@@ -1,6 +1,12 @@
 package process
 
-import "github.com/fumehood/fumehood/internal/wire"
+import (
+	"time"
+
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+const startDelay = 3 * time.Millisecond
 
 // reader sends one job's output down one stream.
 type reader struct {
@@ -9,7 +15,10 @@ type reader struct {
 	request *wire.Attach
 	offset  int64
 	until   int64 // output that was there already is sent even if it came after the exit
-	hungUp  bool
+
+	// Guarded by the output's lock.
+	hungUp     bool
+	startIsDue bool
 }
 
 func (j *job) stream(stream *wire.Stream, request *wire.Attach) error {
@@ -23,9 +32,11 @@ func (j *job) stream(stream *wire.Stream, request *wire.Attach) error {
 		r.update(func() { r.hungUp = true })
 	}()
 
-	if err := stream.Send(wire.Progress{Started: true}); err != nil {
+	// A short command's start goes out with its end, which spares the daemon a wake-up.
+	if err := stream.QueueMessage(wire.Progress{Started: true}); err != nil {
 		return err
 	}
+	defer time.AfterFunc(startDelay, func() { r.update(func() { r.startIsDue = true }) }).Stop()
 	for {
 		last, err := r.queueNext()
 		if err == nil {
@@ -42,11 +53,15 @@ func (r *reader) queueNext() (last bool, err error) {
 	r.mu.Lock()
 	defer r.changed.Broadcast()
 	defer r.mu.Unlock()
-	for r.request.Follow && !r.hungUp && r.exit == nil && (r.request.Quiet || r.offset >= r.ring.end) {
+	for r.request.Follow && !r.hungUp && !r.startIsDue && r.exit == nil && (r.request.Quiet || r.offset >= r.ring.end) {
 		r.changed.Wait()
 	}
 	if r.hungUp {
-		return true, nil
+		return true, wire.ErrLost
+	}
+	if r.startIsDue {
+		r.startIsDue = false
+		return false, nil
 	}
 
 	end := r.until

@@ -1,10 +1,12 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -44,7 +46,7 @@ func confineThread(capabilities uint64, cgroups []int) error {
 			return fmt.Errorf("join the commands' cgroup: %w", err)
 		}
 	}
-	return capability.Bound(capabilities, false)
+	return capability.Bequeath(capabilities)
 }
 
 func (s *spawner) prepareTag() error {
@@ -58,12 +60,15 @@ func (s *spawner) prepareTag() error {
 	return err
 }
 
-func (s *spawner) spawn(program *program, streams *stdio) (pid int, mark tag, err error) {
+func (s *spawner) spawn(program *program, streams *stdio, pidfd *int) (pid int, mark tag, err error) {
 	attr := &syscall.ProcAttr{
 		Dir:   program.dir,
 		Env:   program.env,
 		Files: streams.child[:],
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: streams.terminal != nil},
+	}
+	if hasPidfds() {
+		attr.Sys.PidFD = pidfd
 	}
 	// A sandbox with a single id has no other to change to, and may not set groups.
 	if self := os.Getuid(); program.user.UID != self || (self == 0 && canSetGroups()) {
@@ -87,10 +92,15 @@ func (s *spawner) spawn(program *program, streams *stdio) (pid int, mark tag, er
 	return pid, mark, err
 }
 
-func canSetGroups() bool {
+var hasPidfds = sync.OnceValue(func() bool {
+	_, err := unix.PidfdOpen(0, 0)
+	return errors.Is(err, unix.EINVAL)
+})
+
+var canSetGroups = sync.OnceValue(func() bool {
 	setting, _ := os.ReadFile("/proc/self/setgroups") // absent where it cannot be denied
 	return string(setting) != "deny\n"
-}
+})
 
 // preferAsVictim has the kernel kill a command, not the guest, when memory runs out.
 func preferAsVictim(pid int) {

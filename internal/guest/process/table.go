@@ -4,8 +4,6 @@ package process
 
 import (
 	"errors"
-	"os"
-	"os/signal"
 	"slices"
 	"sync"
 	"time"
@@ -26,35 +24,26 @@ const (
 type Table struct {
 	setup   wire.Setup
 	spawner *spawner
+	users   users
+	signals sync.Once
 
 	// mu is held from before a fork until its pid is in running, so that the
 	// reaper knows every child that it finds.
 	mu       sync.Mutex
 	jobs     []*job // oldest first
 	running  map[int]*job
-	watching bool // a memory check is due
+	watching bool // a check is due
 }
 
-// NewTable starts reaping children. Commands join the cgroups whose open thread
-// lists are given.
+// NewTable returns an empty table. Its commands join the cgroups whose open
+// thread lists are given.
 func NewTable(setup wire.Setup, cgroups []int) *Table {
-	t := &Table{setup: setup, spawner: newSpawner(setup.Capabilities, cgroups), running: map[int]*job{}}
-	t.mu.Lock()
-	go func() {
-		// This takes two new threads, which need not delay the first reply.
-		deaths := make(chan os.Signal, 1)
-		signal.Notify(deaths, unix.SIGCHLD)
-		t.mu.Unlock()
-		for range deaths {
-			t.reap()
-		}
-	}()
-	return t
+	return &Table{setup: setup, spawner: newSpawner(setup.Capabilities, cgroups), running: map[int]*job{}}
 }
 
 // Start runs a job and streams it. A background job's stream ends once it runs.
 func (t *Table) Start(stream *wire.Stream, request *wire.Start) error {
-	program, err := resolve(request, t.setup.Rlimits)
+	program, err := t.resolve(request)
 	if err == nil {
 		var j *job
 		if j, err = t.launch(request, program); err == nil && request.Background {
@@ -81,7 +70,8 @@ func (t *Table) launch(request *wire.Start, program *program) (*job, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	j := &job{id: request.Job, stdio: streams, output: newOutput(!request.Background), startedAt: time.Now(), alone: !hasChildren()}
-	j.pid, j.tag, err = t.spawner.spawn(program, streams)
+	pidfd := -1
+	j.pid, j.tag, err = t.spawner.spawn(program, streams, &pidfd)
 	streams.closeChildEnds()
 	if err != nil {
 		streams.close()
@@ -94,34 +84,9 @@ func (t *Table) launch(request *wire.Start, program *program) (*job, error) {
 	t.jobs = append(t.jobs, j)
 	t.running[j.pid] = j
 	j.begin(request)
-	t.watchMemory()
+	go t.awaitExit(j, pidfd)
+	t.watchProcesses()
 	return j, nil
-}
-
-func (t *Table) reap() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
-		if pid <= 0 {
-			return
-		}
-		if j := t.running[pid]; j != nil && (status.Exited() || status.Signaled()) {
-			delete(t.running, pid)
-			go j.end(status, j.alone, j.starved)
-		}
-	}
-}
-
-// hasChildren reports whether the sandbox has any process but the guest, which
-// adopts every orphan.
-func hasChildren() bool {
-	var info unix.Siginfo
-	return !errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
 }
 
 func (t *Table) forgetOldJobs() {

@@ -1,0 +1,142 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+const (
+	// patience bounds the wait for a reply that takes the guest no real work.
+	patience = 30 * time.Second
+	maxIdle  = 2
+)
+
+var (
+	errImpatient = api.Errorf(api.Unavailable, "the guest did not answer within %s", patience)
+	errClosed    = fmt.Errorf("%w: the client is closed", ErrLost)
+)
+
+// Client is the daemon's side. It has a connection for each call under way, and
+// keeps a few for the next.
+type Client struct {
+	dial func(context.Context) (Conn, error)
+
+	mu      sync.Mutex
+	streams map[*Stream]bool // nil once closed
+	idle    []*Stream
+}
+
+// Connect greets the guest that dial reaches. A frozen one answers when it thaws.
+func Connect(ctx context.Context, dial func(context.Context) (Conn, error)) (*Client, error) {
+	client := &Client{dial: dial, streams: map[*Stream]bool{}}
+	var hello Hello
+	err := client.await(ctx, Request{Hello: &Hello{Version: Version}}, &hello)
+	if err == nil && hello.Version != Version {
+		err = api.Errorf(api.Unsupported, "the guest speaks protocol %d, and this daemon %d", hello.Version, Version).
+			WithHint("stop and start the sandbox")
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("greet the guest: %w", err), client.Close())
+	}
+	return client, nil
+}
+
+// Close ends every call. Jobs go on.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for stream := range c.streams {
+		_ = stream.Close()
+	}
+	c.streams, c.idle = nil, nil
+	return nil
+}
+
+// call is a stream in use.
+type call struct {
+	*Stream
+	client *Client
+	stop   func() bool
+	// whole says that the guest has sent all of its reply and awaits the next call.
+	whole bool
+}
+
+// open starts a call, which ends when ctx does or when it is closed.
+func (c *Client) open(ctx context.Context, request Request) (*call, error) {
+	stream, err := c.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stream.ctx = ctx
+	opened := &call{Stream: stream, client: c, stop: context.AfterFunc(ctx, func() { _ = stream.Close() })}
+	if err := stream.Send(request); err != nil {
+		opened.Close()
+		return nil, err
+	}
+	return opened, nil
+}
+
+func (c *Client) take(ctx context.Context) (*Stream, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last := len(c.idle) - 1; last >= 0 {
+		stream := c.idle[last]
+		c.idle = c.idle[:last]
+		return stream, nil
+	}
+	c.mu.Unlock()
+	conn, err := c.dial(ctx)
+	c.mu.Lock()
+	switch {
+	case err != nil && ctx.Err() == nil:
+		return nil, fmt.Errorf("%w: %s", ErrLost, err.Error()) // its code is not the guest's answer
+	case err != nil:
+		return nil, context.Cause(ctx)
+	case c.streams == nil:
+		return nil, errors.Join(errClosed, conn.Close())
+	}
+	stream := newStream(conn)
+	c.streams[stream] = true
+	return stream, nil
+}
+
+// Close ends the call.
+func (k *call) Close() {
+	c := k.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k.stop() && k.whole && c.streams != nil && len(c.idle) < maxIdle {
+		k.rest()
+		c.idle = append(c.idle, k.Stream)
+		return
+	}
+	delete(c.streams, k.Stream)
+	_ = k.Stream.Close()
+}
+
+// ask makes a call whose reply is one message that should come at once.
+func (c *Client) ask(ctx context.Context, request Request, reply any) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errImpatient)
+	defer cancel()
+	return c.await(ctx, request, reply)
+}
+
+// await makes a call whose reply is one message, however long that takes.
+func (c *Client) await(ctx context.Context, request Request, reply any) error {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer call.Close()
+	err = call.Receive(reply)
+	call.whole = err == nil
+	return err
+}
