@@ -85,12 +85,14 @@ func (f *fixture) tryImport(caller policy.Caller, ref string, archive []byte) er
 	return err
 }
 
-// files lists what a sandbox would find in root.
+// files lists what a sandbox would find in root, but for the shared fittings.
 func (f *fixture) files(root Root) []string {
 	f.t.Helper()
 	var dirs []string
 	for _, layer := range root.Layers {
-		dirs = append(dirs, f.Path(layer))
+		if layer != fittingsID {
+			dirs = append(dirs, f.Path(layer))
+		}
 	}
 	return storetest.List(f.t, storetest.Overlay(f.t, "ro", dirs...))
 }
@@ -107,7 +109,8 @@ func (f *fixture) refs(caller policy.Caller) (refs []string) {
 	return refs
 }
 
-// wantLayers counts the layers on disk, half-made ones included.
+// wantLayers counts the layers on disk, half-made ones included. The shared
+// fittings count too.
 func (f *fixture) wantLayers(want int) {
 	f.t.Helper()
 	f.Close()

@@ -72,7 +72,7 @@ func TestImportTellsFormatsApart(t *testing.T) {
 			equal(t, f.files(f.acquire(admin, ref, ref)), "etc/", "etc/a=1", "manifest.json=2")
 		}
 	}
-	f.wantLayers(3)
+	f.wantLayers(3 + 1)
 }
 
 func TestImportNames(t *testing.T) {

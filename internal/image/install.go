@@ -209,6 +209,9 @@ func (in *installation) root(ctx context.Context) (Root, error) {
 		return Root{}, fmt.Errorf("the image's default user %q: %w", in.config.User, err)
 	}
 	root.User, root.UID, root.GID = cmp.Or(in.config.User, user.Name, "0"), user.UID, user.GID
+	if err := in.addFittings(&root); err != nil {
+		return Root{}, fmt.Errorf("give the image its /etc/hosts and mount points: %w", err)
+	}
 	if err := in.addWorkdir(&root); err != nil {
 		return Root{}, fmt.Errorf("make the image's working directory: %w", err)
 	}
@@ -224,16 +227,16 @@ func (in *installation) root(ctx context.Context) (Root, error) {
 	return root, nil
 }
 
-// addWorkdir adds a layer with the working directory if that is missing, as
-// even "/" is from an image with no layers.
+// addWorkdir adds a layer with the working directory if that is missing.
 func (in *installation) addWorkdir(root *Root) error {
-	if _, err := fs.Stat(in.store.View(in.chain...), path.Join(".", root.Workdir)); !errors.Is(err, fs.ErrNotExist) {
+	below := slices.Clone(root.Layers)
+	if _, err := fs.Stat(in.store.View(below...), path.Join(".", root.Workdir)); !errors.Is(err, fs.ErrNotExist) {
 		return nil // anything else in its place is for the command to report
 	}
-	id := store.ID(slices.Concat(in.chain, []string{"workdir", root.Workdir})...)
+	id := store.ID(slices.Concat(below, []string{"workdir", root.Workdir})...)
 	in.keep(id)
 	root.Layers = append(root.Layers, id)
-	return in.store.Build(store.Recipe{ID: id, Lowers: in.chain}, func(draft *store.Draft) error {
+	return in.store.Build(store.Recipe{ID: id, Lowers: below}, func(draft *store.Draft) error {
 		return draft.MakeFolders(root.Workdir)
 	})
 }

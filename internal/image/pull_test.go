@@ -78,7 +78,7 @@ func TestLayersArePulledOnce(t *testing.T) {
 	pulls.Wait()
 	r.wantRequests(layerDigest(t, plainImage(t, "base"), 0), 1)
 	r.wantRequests(layerDigest(t, plainImage(t, "shared"), 0), 1)
-	f.wantLayers(5 + 6)
+	f.wantLayers(5 + 6 + 1)
 }
 
 func TestADigestDoesNotOpenAnotherTenantsLayer(t *testing.T) {
@@ -110,7 +110,7 @@ func TestADigestDoesNotOpenAnotherTenantsLayer(t *testing.T) {
 
 	own.handle(nil)
 	must(t, f.tryPull(otherAdmin, ref))
-	f.wantLayers(1)
+	f.wantLayers(1 + 1)
 }
 
 func TestOnlyAdminsUseDockersCredentials(t *testing.T) {
@@ -281,5 +281,5 @@ func TestCacheEvictsWhatWasUsedLongestAgo(t *testing.T) {
 
 	must(t, f.tryPull(admin, ref("new")))
 	equal(t, f.refs(admin), ref("held"), ref("new"), ref("used"), "imported:latest")
-	f.wantLayers(4)
+	f.wantLayers(4 + 1)
 }

@@ -53,6 +53,15 @@ func (v View) Open(name string) (fs.File, error) {
 	return file, nil
 }
 
+// Describe returns an entry's header, without following a link at its end.
+func (v View) Describe(name string) (*tar.Header, error) {
+	found, err := v.find(name)
+	if err != nil {
+		return nil, &fs.PathError{Op: "describe", Path: name, Err: err}
+	}
+	return &found.Header, nil
+}
+
 // A node is what a view shows at one path.
 type node struct {
 	*entry
