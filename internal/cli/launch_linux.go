@@ -184,9 +184,11 @@ func readTail(path string, start int64) (string, error) {
 	return string(tail), err
 }
 
-// daemonLingers says whether a daemon's process is still there. One that has
-// exited, and that nobody has reaped, has no program.
+// daemonLingers says whether a daemon's process has yet to finish exiting. One
+// that has, and that nobody has reaped, is a zombie with a single thread.
 func daemonLingers(pid int) bool {
-	program, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
-	return err == nil && strings.HasPrefix(filepath.Base(program), daemonName)
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // one that is gone has no name
+	has := func(field string) bool { return strings.Contains(string(status), field) }
+	exited := has("\nState:\tZ") && has("\nThreads:\t1\n")
+	return has("Name:\t"+daemonName) && !exited
 }
