@@ -19,10 +19,16 @@ type (
 	caller func(trap, a1, a2, a3 uintptr) (r1, r2 uintptr, errno syscall.Errno)
 )
 
-// Keep makes set the most that any thread of this process can ever hold, and
-// any program that they start. It needs a build without cgo.
+// Keep leaves every thread of this process with only set. It needs a build
+// without cgo.
+//
+// An exec as root could win the others back, and ruling each out stops every
+// thread for 70 µs. So that is done for the two that would give a guest more
+// than its CAP_SYS_ADMIN does; the rest count only in the host's user namespace,
+// or only within the sandbox. Commands lose them all, by [Bequeath].
 func Keep(set uint64) error {
-	if err := bound(syscall.AllThreadsSyscall, set); err != nil {
+	const reachOutside = 1<<unix.CAP_NET_ADMIN | 1<<unix.CAP_SETFCAP
+	if err := bound(syscall.AllThreadsSyscall, set|^uint64(reachOutside)); err != nil {
 		return err
 	}
 	return change(syscall.AllThreadsSyscall, set, func(held *unix.CapUserData, set uint32) {

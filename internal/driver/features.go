@@ -9,6 +9,7 @@ import (
 // The gates that a host may lack.
 const (
 	GateMemory       = "memory limit"
+	GateSoftMemory   = "soft memory limit"
 	GateCPU          = "CPU limit"
 	GatePids         = "process limit"
 	GateIOWeight     = "I/O weight"

@@ -96,7 +96,7 @@ func (m *Manager) enforce(ctx context.Context, spec *api.Spec) (driver.Features,
 		asked      bool
 	}{
 		{"--memory", driver.GateMemory, spec.Memory > 0},
-		{"--memory-soft", driver.GateMemory, spec.MemorySoft > 0},
+		{"--memory-soft", driver.GateSoftMemory, spec.MemorySoft > 0},
 		{"--cpus", driver.GateCPU, spec.CPUs > 0},
 		{"--pids", driver.GatePids, spec.Pids > 0},
 		{"--io-weight", driver.GateIOWeight, spec.IOWeight > 0},

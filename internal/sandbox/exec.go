@@ -126,7 +126,7 @@ func (b *Box) repeat(ctx context.Context, asked *timeline.Beginning, emit Emit, 
 	case entry.Background && (entry.End == nil || entry.End.Error == nil):
 		return emit(b.started(entry.Step))
 	}
-	return b.Output(ctx, entry.Step, 0, true, emit)
+	return b.output(ctx, entry.Step, 0, true, emit)
 }
 
 func (b *Box) started(job int) api.Event {

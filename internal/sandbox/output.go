@@ -16,9 +16,13 @@ func (b *Box) Output(ctx context.Context, id int, offset int64, follow bool, emi
 	if offset < 0 {
 		return api.Errorf(api.Invalid, "the offset %d is negative", offset)
 	}
-	if follow {
-		defer b.attend()()
+	if !follow {
+		return b.output(ctx, id, offset, false, emit)
 	}
+	return b.attend(emit, func(emit Emit) error { return b.output(ctx, id, offset, true, emit) })
+}
+
+func (b *Box) output(ctx context.Context, id int, offset int64, follow bool, emit Emit) error {
 	entry, err := b.jobEntry(id)
 	if err != nil {
 		return err

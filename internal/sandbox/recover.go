@@ -106,7 +106,7 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 	}
 	m.publish(b)
 	if b.Run != nil {
-		time.AfterFunc(reattachGrace, b.attend())
+		time.AfterFunc(reattachGrace, b.removeIfAbandoned)
 	}
 	return nil
 }

@@ -31,24 +31,14 @@ func (m *Manager) Run(ctx context.Context, caller policy.Caller, run api.Run, em
 	if len(run.Argv) == 0 {
 		run.Argv = b.Root.Command
 	}
-	// The exit is held back until the sandbox is gone, so that whoever sees it
-	// finds nothing left and the files of its mounts handed over.
-	var exit *api.Outcome
-	leave := b.attend()
-	err := b.Exec(ctx, run.Command, func(event api.Event) error {
-		if event.Started != nil {
-			event.Started.Warnings = m.unwarned(b.Warnings)
-		}
-		if exit = event.Exit; exit != nil {
-			return nil
-		}
-		return emit(event)
+	return b.attend(emit, func(emit Emit) error {
+		return b.Exec(ctx, run.Command, func(event api.Event) error {
+			if event.Started != nil {
+				event.Started.Warnings = m.unwarned(b.Warnings)
+			}
+			return emit(event)
+		})
 	})
-	leave()
-	if err != nil || exit == nil {
-		return err
-	}
-	return emit(api.Event{Exit: exit})
 }
 
 // findRun returns the sandbox of a run with the idempotency key, while it lasts.
@@ -67,20 +57,31 @@ func (m *Manager) unwarned(warnings []string) (fresh []string) {
 	return fresh
 }
 
-// attend keeps a throwaway from being removed until its client leaves.
-func (b *Box) attend() (leave func()) {
+// attend keeps a throwaway for as long as a client streams from it. The exit is
+// held back until the sandbox is gone, so that whoever sees it finds nothing
+// left, and the files of its mounts handed over.
+func (b *Box) attend(emit Emit, stream func(Emit) error) error {
 	if b.Run == nil {
-		return func() {}
+		return stream(emit)
 	}
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.clients++
-	return func() {
-		b.mu.Lock()
-		b.clients--
-		b.mu.Unlock()
-		b.removeIfAbandoned()
+	b.mu.Unlock()
+	var exit *api.Outcome
+	err := stream(func(event api.Event) error {
+		if exit = event.Exit; exit != nil {
+			return nil
+		}
+		return emit(event)
+	})
+	b.mu.Lock()
+	b.clients--
+	b.mu.Unlock()
+	b.removeIfAbandoned()
+	if err != nil || exit == nil {
+		return err
 	}
+	return emit(api.Event{Exit: exit})
 }
 
 // removeIfAbandoned removes a throwaway that has no client, once any command

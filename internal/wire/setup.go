@@ -26,6 +26,8 @@ type Setup struct {
 	// KillAt is the memory in use at which the guest must kill a process,
 	// because its kernel will not.
 	KillAt int64 `json:"kill_at,omitempty"`
+	// AnnounceResize has the guest send SIGWINCH, because its kernel will not.
+	AnnounceResize bool `json:"announce_resize,omitempty"`
 	// Chroot has the guest enter a copy of its own root. That changes nothing,
 	// but a kernel makes no user namespace for a process in a chroot.
 	Chroot bool `json:"chroot,omitempty"`

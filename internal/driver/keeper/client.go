@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/fdpass"
 )
 
@@ -36,6 +37,9 @@ type session struct {
 	host  Host
 	board *board
 	ended chan struct{}
+
+	probed   sync.Once
+	features driver.Features
 
 	mu       sync.Mutex
 	seq      uint64

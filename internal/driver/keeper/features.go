@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,7 +23,11 @@ func (c *Client) Features() (driver.Features, error) {
 	if err != nil {
 		return driver.Features{}, err
 	}
-	host := s.host
+	s.probed.Do(func() { s.features = c.probe(s.host) })
+	return s.features, nil
+}
+
+func (c *Client) probe(host Host) driver.Features {
 	features := driver.Features{Problem: c.problem(host)}
 	add := func(name, detail string, lack *api.Lack) {
 		if lack != nil {
@@ -32,6 +37,7 @@ func (c *Client) Features() (driver.Features, error) {
 	}
 	cgroups := map[bool]string{true: "cgroup v2", false: "cgroup v1"}[host.Cgroup.V2]
 	add(driver.GateMemory, cgroups, c.cgroupLack(host, cgroup.Memory))
+	add(driver.GateSoftMemory, cgroups, c.cgroupLack(host, cgroup.SoftMemory))
 	add(driver.GateCPU, cgroups, c.cgroupLack(host, cgroup.CPU))
 	add(driver.GatePids, cgroups, c.cgroupLack(host, cgroup.Pids))
 	add(driver.GateIOWeight, cgroups, c.cgroupLack(host, cgroup.IO))
@@ -56,7 +62,8 @@ func (c *Client) Features() (driver.Features, error) {
 	if host.Cgroup.Has(cgroup.Pids) {
 		features.Denials = append(features.Denials, api.DeniedPids)
 	}
-	return features, nil
+	features.Gates = slices.Clip(features.Gates) // each tier adds its own
+	return features
 }
 
 func (c *Client) problem(host Host) *api.Lack {
@@ -89,6 +96,15 @@ func (c *Client) cgroupLack(host Host, controller cgroup.Controller) *api.Lack {
 	switch {
 	case host.Cgroup.Has(controller):
 		return nil
+	case controller == cgroup.SoftMemory && !host.Cgroup.Has(cgroup.Memory):
+		return c.cgroupLack(host, cgroup.Memory)
+	case controller == cgroup.SoftMemory:
+		return &api.Lack{Cause: "this kernel has no soft limits on cgroup v1", Fix: "boot with systemd.unified_cgroup_hierarchy=1"}
+	case controller == cgroup.IO && !cgroup.DisksHonourWeights():
+		return &api.Lack{
+			Cause: "no disk of this machine honours I/O weights",
+			Fix:   "run 'modprobe bfq; echo bfq >/sys/block/DISK/queue/scheduler' as root, and restart the daemon",
+		}
 	case c.CgroupCause != "" && host.Privilege != store.Root:
 		return &api.Lack{Cause: c.CgroupCause, Fix: "run 'loginctl enable-linger' so that you have a systemd user session, and restart the daemon"}
 	case c.CgroupCause != "":
@@ -98,8 +114,6 @@ func (c *Client) cgroupLack(host Host, controller cgroup.Controller) *api.Lack {
 			Cause: fmt.Sprintf("systemd does not delegate the %s controller to you", strings.TrimPrefix(string(controller), "blk")),
 			Fix:   "run 'sudo systemctl edit user@.service', add [Service] and Delegate=cpu io memory pids, and log in again",
 		}
-	case controller == cgroup.IO && host.Cgroup.Has(cgroup.Memory):
-		return &api.Lack{Cause: "this kernel's cgroups have no I/O weights", Fix: "run 'modprobe bfq', or use cgroup v2"}
 	}
 	return &api.Lack{
 		Cause: fmt.Sprintf("the daemon may not make %s cgroups", controller),

@@ -25,7 +25,7 @@ func DiskLack(privilege store.Privilege) *api.Lack {
 		return &api.Lack{Cause: fmt.Sprintf("%s: %v", loopControl, err), Fix: "run 'modprobe loop', or give the container the loop devices"}
 	}
 	if _, err := findMkfs(); err != nil {
-		return &api.Lack{Cause: "mkfs.ext4 is not installed", Fix: "apt-get install e2fsprogs"}
+		return &api.Lack{Cause: "mkfs.ext4 is not installed", Fix: "install e2fsprogs, and restart the daemon"}
 	}
 	return nil
 }

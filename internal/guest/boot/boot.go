@@ -50,7 +50,7 @@ func Run(control *os.File) error {
 
 func (p *Plan) apply(trees []int) (listeners []*os.File, err error) {
 	if p.AsRoot {
-		if err := errors.Join(syscall.Setgroups(nil), syscall.Setresgid(0, 0, 0), syscall.Setresuid(0, 0, 0)); err != nil {
+		if err := becomeRoot(); err != nil {
 			return nil, fmt.Errorf("become the sandbox's root: %w", err)
 		}
 	}
@@ -74,6 +74,15 @@ func (p *Plan) apply(trees []int) (listeners []*os.File, err error) {
 		}
 	}
 	return p.confine()
+}
+
+func becomeRoot() error {
+	if groups, err := syscall.Getgroups(); err != nil || len(groups) > 0 {
+		if err := syscall.Setgroups(nil); err != nil {
+			return err
+		}
+	}
+	return errors.Join(syscall.Setresgid(0, 0, 0), syscall.Setresuid(0, 0, 0))
 }
 
 func raiseLoopback() error {

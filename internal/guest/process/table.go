@@ -158,7 +158,10 @@ func (t *Table) Resize(request *wire.Resize) error {
 	if j.stdio.terminal == nil {
 		return api.Errorf(api.Conflict, "job %d has no terminal", j.id)
 	}
-	return resize(j.stdio.terminal, request.Size)
+	if err = resize(j.stdio.terminal, request.Size); err == nil && t.setup.AnnounceResize {
+		j.tag.signal(unix.SIGWINCH)
+	}
+	return err
 }
 
 // Outputs counts what each job wrote.

@@ -52,20 +52,22 @@ func (t tag) marks(pid int) bool {
 	return false
 }
 
+// signal signals the processes that have the tag, and reports whether there were any.
+func (t tag) signal(signal unix.Signal) (found bool) {
+	for _, pid := range commandPIDs() {
+		if t.marks(pid) {
+			found = true
+			_ = unix.Kill(pid, signal) // it may have just exited
+		}
+	}
+	return found
+}
+
 // killAll returns once no process has the tag. It gives up waiting for one that
 // is stuck in the kernel, which will die when it gets out.
 func (t tag) killAll() {
-	for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		found := false
-		for _, pid := range commandPIDs() {
-			if t.marks(pid) {
-				found = true
-				_ = unix.Kill(pid, unix.SIGKILL) // it may have just exited
-			}
-		}
-		if !found {
-			return
-		}
+	for deadline := time.Now().Add(5 * time.Second); t.signal(unix.SIGKILL) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
 	}
 }
 
