@@ -39,7 +39,8 @@ func (g Group) Limit(limits api.Limits) error {
 			setting{Memory, "", "memory.swap.max", "0", true})
 	}
 	if limits.MemorySoft > 0 {
-		settings = append(settings, setting{SoftMemory, softLimitV1, "memory.high", number(limits.MemorySoft), false})
+		// Not memory.high: past that, a sandbox with no swap stalls for good, guest and all.
+		settings = append(settings, setting{SoftMemory, softLimitV1, "memory.low", number(limits.MemorySoft), false})
 	}
 	if quota := int(limits.CPUs * cpuPeriod); quota > 0 {
 		settings = append(settings, setting{CPU, "cpu.cfs_quota_us", "cpu.max", number(quota), false})
@@ -67,11 +68,12 @@ func (g Group) Limit(limits api.Limits) error {
 	return nil
 }
 
-// keepsSoftLimit tries one that is too large to matter. A kernel that has none
-// on v1 still takes the write.
-func keepsSoftLimit(dir string) bool {
+// allowSoftLimits gives a group one that is too large to bound its children's,
+// and reports whether that holds. A v1 that has none still takes the write.
+func (g Group) allowSoftLimits() bool {
 	const exbibyte = "1152921504606846976"
-	return write(dir+"/"+softLimitV1, exbibyte) == nil && read(dir+"/"+softLimitV1) == exbibyte+"\n"
+	file := g.Dirs[Memory] + "/" + g.pick(softLimitV1, "memory.low")
+	return g.Has(Memory) && write(file, exbibyte) == nil && read(file) == exbibyte+"\n"
 }
 
 // LimitCommands makes a group within g that holds at most pids threads, and

@@ -88,8 +88,8 @@ func (g Group) Claim() Group {
 			claimed.Dirs[controller] = dir
 		}
 	}
-	if dir := claimed.Dirs[Memory]; dir != "" && (g.V2 || keepsSoftLimit(dir)) {
-		claimed.Dirs[SoftMemory] = dir
+	if claimed.allowSoftLimits() {
+		claimed.Dirs[SoftMemory] = claimed.Dirs[Memory]
 	}
 	return claimed
 }

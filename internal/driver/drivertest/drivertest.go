@@ -1,0 +1,66 @@
+// Package drivertest is the contract of a [driver.Driver], as tests. A tier's
+// package calls [Main] from TestMain and [Run] from a test.
+//
+// The tests start real sandboxes on the host image, as whoever runs them. They
+// take Fumehood's programs from the folder that FUMEHOOD_TEST_BIN names, which
+// "make test" prepares.
+package drivertest
+
+import (
+	"testing"
+
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/keeper"
+)
+
+// NewDriver returns the driver under test. programs is the folder that holds
+// Fumehood's own and runsc.
+type NewDriver func(keeper *keeper.Client, programs string) driver.Driver
+
+var contract = []struct {
+	name  string
+	check func(*host)
+}{
+	{"Features", featuresMatchTheHost},
+
+	{"Exec", commandsRun},
+	{"Reconnect", jobsOutliveConnections},
+	{"Recover", machinesOutliveTheDaemon},
+	{"StopAndStart", filesOutliveTheMachine},
+	{"Freeze", frozenProcessesGetNoTime},
+	{"Writes", theHostCanReadWrites},
+	{"ReadOnlyRoot", aReadOnlyRootHolds},
+
+	{"NothingInherited", nothingIsInherited},
+	{"Namespaces", namespacesAreItsOwn},
+	{"OnlyLoopback", theNetworkIsItsOwn},
+	{"MaskedKernel", procAndSysAreMasked},
+	{"PowerlessRoot", rootInsideIsPowerless},
+	{"PrivateUsr", privateFilesOfUsrStayPrivate},
+	{"BlockedCalls", denialsBelongToTheirJob},
+
+	{"ReadOnlyMount", readOnlyMountsAreSoThroughout},
+	{"MountOwner", newFilesBelongToTheCaller},
+	{"MountPrivileges", mountsGetNoPrivilegedFile},
+	{"MountSockets", socketsInMountsAreUnusable},
+
+	{"MemoryLimit", memoryIsLimited},
+	{"SoftMemoryLimit", softMemoryIsSet},
+	{"PidsLimit", processesAreLimited},
+	{"CPULimit", processorTimeIsLimited},
+	{"IOWeight", ioWeightIsSet},
+	{"DiskLimit", diskIsLimited},
+
+	{"FailedStart", aFailedStartLeavesNothing},
+	{"KilledGuest", aKilledGuestLeavesNothing},
+	{"KilledKeeper", aKilledKeeperLeavesNothing},
+}
+
+// Run checks the contract. Each case has a keeper of its own, and ends by
+// checking that nothing of its sandboxes is left.
+func Run(t *testing.T, newDriver NewDriver) {
+	site := newSite(t, newDriver)
+	for _, c := range contract {
+		t.Run(c.name, func(t *testing.T) { c.check(newHost(t, site)) })
+	}
+}
