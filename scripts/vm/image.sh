@@ -22,7 +22,7 @@ chmod 755 "$root"
 
 packages=(
 	"$kernel" initramfs-tools zstd kmod udev systemd-sysv dbus dbus-user-session libpam-systemd login passwd
-	uidmap e2fsprogs procps python3
+	uidmap e2fsprogs iproute2 procps python3 busybox-static
 )
 sources | unshare --mount mmdebstrap --quiet --variant=minbase --include="${packages[*]}" \
 	--dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \

@@ -1,0 +1,81 @@
+#!/bin/bash
+# Runs in the guest, in a login session. Shows through the command line that each
+# limit bites, under a daemon that has to get its cgroup from systemd.
+set -u
+status=0
+
+# verdict TEXT judges by the command before it.
+verdict() {
+	if (($? == 0)); then
+		echo "ok    $1"
+	else
+		echo "FAIL  $1"
+		status=1
+	fi
+}
+
+session=$(</proc/self/cgroup)
+[[ $session == */session-*.scope ]]
+verdict "the caller is in $session"
+
+fumehood doctor >doctor.txt || cat doctor.txt ~/.local/state/fumehood/fumehoodd.log
+daemon=$(<"/proc/$(<~/.local/state/fumehood/fumehoodd.pid)/cgroup")
+[[ $daemon == */fumehood-*.scope/fumehood-daemon ]]
+verdict "the daemon is in $daemon"
+
+output=$(fumehood run --memory 64m -- python3 -c 'held = b"x" * 2**28' 2>&1)
+code=$?
+[[ $code == 137 && $output == *"denied memory"* ]]
+verdict "memory: taking 256 MiB of 64 exits with $code: ${output%%$'\n'*}"
+
+output=$(fumehood run --pids 8 -- sh -c 'for i in $(seq 32); do sleep 60 & done' 2>&1)
+[[ $? != 0 && $output == *"denied pids"* ]]
+verdict "pids: starting 32 processes of 8 fails: $(grep -m1 denied <<<"$output" || echo "$output")"
+
+# The quota is a ceiling, so a slow or busy machine cannot fail this.
+percent=$(fumehood run --cpus 0.25 -- python3 -c '
+import time
+began, used = time.monotonic(), time.process_time()
+while time.monotonic() < began + 4: pass
+print(round(100 * (time.process_time() - used) / (time.monotonic() - began)))') && ((percent <= 30))
+verdict "CPU: a busy loop under --cpus 0.25 gets $percent% of a processor"
+
+# reads WEIGHT counts the reads that a sandbox gets in the same 5 seconds as its rival.
+reads() {
+	fumehood run --io-weight "$1" --mount /opt:/disk --mount "$meeting:/meeting:rw" -- python3 -c '
+import mmap, os, sys, time
+disk, page, count = os.open("/disk/contested", os.O_DIRECT), mmap.mmap(-1, 4096), 0
+open("/meeting/" + sys.argv[1], "w")
+while len(os.listdir("/meeting")) < 2: pass
+end = time.monotonic() + 5
+while time.monotonic() < end:
+    os.preadv(disk, [page], count % 4096 * 4096)
+    count += 1
+print(count)' "$1" 2>/dev/null
+}
+
+if grep -qw io "/sys/fs/cgroup$(dirname "${daemon#0::}")/cgroup.controllers"; then
+	meeting=$(mktemp -d)
+	export -f reads
+	export meeting
+	timeout 120 bash -c 'reads 1000 >heavy & reads 100 >light; wait'
+	heavy=$(<heavy) light=$(<light)
+	((light > 0 && heavy > 3 * light))
+	verdict "I/O weight: on a busy disk, weight 1000 gets $heavy reads while weight 100 gets $light"
+else
+	output=$(fumehood run --io-weight 100 -- true 2>&1)
+	[[ $? == 125 && $output == *"does not delegate the io controller"* ]]
+	verdict "I/O weight is refused: ${output%%$'\n'*}"
+fi
+
+# The next daemon gets another scope, and must still reach the first one's sandboxes.
+fumehood create --name kept --memory 64m >/dev/null && fumehood daemon stop >/dev/null
+output=$(fumehood exec kept -- python3 -c 'held = b"x" * 2**28' 2>&1)
+[[ $output == *"denied memory"* ]] && fumehood pause kept >/dev/null && fumehood rm kept >/dev/null &&
+	fumehood run --memory 64m -- true
+verdict "a sandbox keeps its limits under the next daemon, which starts others"
+
+fumehood daemon stop >/dev/null
+timeout 60 sh -c 'while [ -n "$(find /sys/fs/cgroup -name "fumehood*" 2>/dev/null)" ]; do sleep 0.2; done'
+verdict "no cgroup is left once the daemon has stopped"
+exit $status
