@@ -200,18 +200,14 @@ func (s *session) unfinished() []*job {
 
 // terminateJobs asks every job to end, and gives them a moment.
 func (s *session) terminateJobs(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, termGrace)
-	defer cancel()
-	guest, err := s.guest(ctx)
-	if err != nil {
-		return
-	}
 	jobs := s.unfinished()
+	// The second round is so that they end in the guest, and their last output is kept.
 	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
-		// The second round is so that they end in the guest, and their last output is kept.
-		round, cancel := context.WithTimeout(context.WithoutCancel(ctx), termGrace)
+		round, cancel := context.WithTimeout(ctx, termGrace)
 		for _, j := range jobs {
-			go guest.Signal(round, &wire.Signal{Job: j.Step, Number: int(signal)}) //nolint:errcheck // it may have ended
+			if guest, err := s.guest(round); err == nil && s.job(round, j.Step) != nil {
+				_ = guest.Signal(round, &wire.Signal{Job: j.Step, Number: int(signal)}) // it may have ended
+			}
 		}
 		jobs = slices.DeleteFunc(jobs, func(j *job) bool {
 			select {

@@ -27,13 +27,10 @@ func (b *Box) Start(ctx context.Context) error {
 // SIGTERM and a moment to act on it.
 func (b *Box) Stop(ctx context.Context) error {
 	return b.change(func() error {
-		if b.status.State == api.Running {
-			b.session.terminateJobs(ctx)
+		if s, err := b.running(); err == nil {
+			s.terminateJobs(ctx)
 		}
-		if err := b.halt(false, errStopped); err != nil {
-			return err
-		}
-		return b.become(api.Stopped, "")
+		return errors.Join(b.halt(false, errStopped), b.become(api.Stopped, ""))
 	})
 }
 

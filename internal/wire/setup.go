@@ -1,6 +1,9 @@
 package wire
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // ControlFD is the socket that a guest inherits from its keeper. The first
 // message on it is a [Setup]. Each later one carries a connection from a
@@ -12,6 +15,14 @@ const (
 	InitMode     = "init"     // make a sandbox of new namespaces, then serve
 	ServeMode    = "serve"    // in a sandbox that is ready
 	SelfTestMode = "selftest" // as a command: check that ordinary calls work
+)
+
+// A guest starts with a lax timer slack. That calms Go's monitor thread, which
+// otherwise wakes every 20 µs while the guest works and takes a seventh of its
+// time. What the guest starts gets the kernel's usual.
+const (
+	GuestTimerSlack = uintptr(time.Millisecond)
+	UsualTimerSlack = uintptr(50 * time.Microsecond)
 )
 
 // Setup is what a guest needs to know about its sandbox. A descriptor that

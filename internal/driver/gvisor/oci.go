@@ -28,8 +28,10 @@ func ociSpec(spec *driver.Spec, commandCapabilities uint64) *specs.Spec {
 		Rlimits:      []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: driver.OpenFiles, Hard: 1 << 20}},
 	}
 	if spec.Pids > 0 {
-		// It counts for each user, and spares the guest for its CAP_SYS_ADMIN.
-		process.Rlimits = append(process.Rlimits, specs.POSIXRlimit{Type: "RLIMIT_NPROC", Soft: uint64(spec.Pids), Hard: uint64(spec.Pids)})
+		// It counts for each user, and spares the guest for its CAP_SYS_ADMIN. A
+		// job's first process is counted as the guest's.
+		others := uint64(spec.Pids - 1)
+		process.Rlimits = append(process.Rlimits, specs.POSIXRlimit{Type: "RLIMIT_NPROC", Soft: others, Hard: others})
 	}
 	return &specs.Spec{
 		Version: specs.Version, Process: process, Hostname: driver.Hostname,

@@ -53,6 +53,7 @@ func (k *keeper) spawn(m *machine) error {
 			return fmt.Errorf("enter the sandbox's cgroup: %w", err)
 		}
 		defer entered()
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, wire.GuestTimerSlack, 0, 0, 0) // it cannot fail
 		m.pid, err = syscall.ForkExec("/proc/self/fd/"+strconv.Itoa(boot.ProgramFD), []string{"fumehood-guest", wire.InitMode}, attr)
 		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) {
 			return driver.Refusal("a sandbox", NamespaceLack(err))

@@ -41,7 +41,8 @@ func (ids IDs) mapping(user int) []syscall.SysProcIDMap {
 	case ids.Privilege == store.SingleID:
 		return []syscall.SysProcIDMap{{ContainerID: user, Size: 1}}
 	case user == 0:
-		return []syscall.SysProcIDMap{{Size: account.IDs}}
+		// A range may not span two of the parent namespace's.
+		return append(unchanged(0, 0, account.IDs), syscall.SysProcIDMap{Size: 1})
 	}
 	return append(unchanged(1, user, account.IDs),
 		syscall.SysProcIDMap{ContainerID: user, Size: 1},

@@ -89,7 +89,7 @@ func TestWhatASandboxMayCall(t *testing.T) {
 }
 
 func TestEveryRuleIsExplainedAndSpelledRight(t *testing.T) {
-	for _, rule := range slices.Concat(allowed, emulated, denied, absent, setuid, reservations, oneListener) {
+	for _, rule := range slices.Concat(allowed, emulated, denied, absent, setuid, reservations, noListener) {
 		if rule.Why == "" || (rule.Action == Deny && (rule.Name == "" || rule.Hint == "")) {
 			t.Errorf("the rule for %q lacks a reason, a name or a hint", rule.Calls)
 		}

@@ -15,8 +15,8 @@ var (
 		true:  lazily(&notListed, setuid, denied, absent, reservations, emulated, allowed),
 	}
 	guardProfiles = map[bool]func() *Profile{
-		false: lazily(&Rule{Action: Allow}, reservations),
-		true:  lazily(&Rule{Action: Allow}, reservations, setuid, oneListener),
+		false: lazily(&Rule{Action: Allow}, reservations, noListener),
+		true:  lazily(&Rule{Action: Allow}, reservations, setuid, noListener),
 	}
 )
 

@@ -80,8 +80,8 @@ var setuid = []Rule{
 	{Action: Absent, Why: "its mode is in memory, where a filter cannot see it; callers fall back to openat", Calls: `openat2`},
 }
 
-var oneListener = []Rule{
-	{Action: Absent, Errno: unix.EINVAL, Why: "a process can have one listener, which is the keeper's; runsc falls back to ptrace",
+var noListener = []Rule{
+	{Action: Absent, Errno: unix.EINVAL, Why: "runsc's own listener does not survive a freeze, nor fit beside the keeper's; it falls back to ptrace",
 		Calls: `seccomp`, When: &Condition{Arg: 1, AnyBit: unix.SECCOMP_FILTER_FLAG_NEW_LISTENER}},
 }
 

@@ -40,6 +40,7 @@ func Run(control *os.File) error {
 	case err != nil:
 		return err
 	case plan.Program != "":
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, wire.UsualTimerSlack, 0, 0, 0) // it cannot fail
 		return fmt.Errorf("run %s: %w", plan.Program, syscall.Exec(plan.Program, plan.Argv, nil))
 	}
 	if err := unix.Close(ProgramFD); err != nil || plan.Landlock == nil || plan.Landlock.AllThreads {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fumehood/fumehood/internal/capability"
 	"github.com/fumehood/fumehood/internal/fdpass"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 // spawner owns the one thread that forks. Commands inherit from it what the
@@ -46,6 +47,7 @@ func confineThread(capabilities uint64, cgroups []int) error {
 			return fmt.Errorf("join the commands' cgroup: %w", err)
 		}
 	}
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, wire.UsualTimerSlack, 0, 0, 0) // gVisor has none
 	return capability.Bequeath(capabilities)
 }
 
