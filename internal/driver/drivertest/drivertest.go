@@ -24,6 +24,7 @@ var contract = []struct {
 	{"Features", featuresMatchTheHost},
 
 	{"Exec", commandsRun},
+	{"RootByDefault", rootCanBeTheDefaultUser},
 	{"Reconnect", jobsOutliveConnections},
 	{"Recover", machinesOutliveTheDaemon},
 	{"StopAndStart", filesOutliveTheMachine},

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -27,9 +28,10 @@ func nothingIsInherited(h *host) {
 	defer unix.Close(careless)
 
 	b := h.startWith(h.sharedFolder(), api.ReadWrite) // with which every tier has a filter
+	ownVariables := []string{"PATH", "LANG", "HOME", "USER", "LOGNAME", "SHELL"}
 	for _, who := range []string{user, root} {
 		for variable := range strings.Lines(b.output(who, []string{"env"})) {
-			if name, _, _ := strings.Cut(variable, "="); !strings.Contains(" PATH LANG HOME USER LOGNAME SHELL ", " "+name+" ") {
+			if name, _, _ := strings.Cut(variable, "="); !slices.Contains(ownVariables, name) {
 				h.Errorf("%s has the variable %s", who, variable)
 			}
 		}

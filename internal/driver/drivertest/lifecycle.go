@@ -32,6 +32,22 @@ func commandsRun(h *host) {
 	b.stillWorks()
 }
 
+// Most images have root as their user, which changes every id map.
+func rootCanBeTheDefaultUser(h *host) {
+	spec, source := h.spec(), h.sharedFolder()
+	spec.UID, spec.GID = 0, 0
+	spec.Mounts = []api.Mount{{Source: source, Target: "/shared", Mode: api.ReadWrite}}
+	if h.has(driver.GatePids) {
+		spec.Pids = 64
+	}
+	b := h.start(spec)
+	equal(h, "another user", b.output(user, shell("id -u")), "1000")
+	b.output(root, shell("touch /shared/new"))
+	var stat unix.Stat_t
+	must(h, unix.Lstat(source+"/new", &stat))
+	equal(h, "owner of a new file in a mount", int(stat.Uid), os.Geteuid())
+}
+
 const waitsForInput = `echo before; read -r word; echo "$word"; exit 3`
 
 func jobsOutliveConnections(h *host) {
