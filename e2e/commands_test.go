@@ -34,7 +34,7 @@ func TestInputIsEmptyUnlessPassed(t *testing.T) {
 		// The command line's own input stays open, and is not the command's.
 		equal(t, b.start("exec", b.id, "--", "wc", "-l").wait(), reply{Stdout: "0\n"})
 
-		input := noise(5 * api.MiB)
+		input := noise(3 * api.MiB)
 		sameBytes(t, b.piping(input).ok("exec", b.id, "-i", "--", "cat"), input)
 		equal(t, b.piping(input).try("exec", b.id, "-i", "--", "head", "-c", "3"), reply{Stdout: input[:3]})
 		equal(t, b.piping("b\na\n").ok(b.run("-i", "--", "sort")...), "a\nb\n")

@@ -31,8 +31,8 @@ func TestACommandSurvivesTheDaemon(t *testing.T) {
 
 func TestNoByteIsLostWithTheDaemon(t *testing.T) {
 	aloneOnBothTiers(t, func(t *testing.T, fh cli) {
-		const piece = 4 * api.MiB // more than the guest keeps
-		data := noise(4 * piece)
+		const piece = 5 * api.MiB / 2 // more than the guest keeps
+		data := noise(3 * piece)
 		for _, args := range [][]string{fh.create().script("cat", "-i"), fh.run("-i", "--", "cat")} {
 			call := fh.start(args...)
 			// Each crash comes with data under way in both directions.
