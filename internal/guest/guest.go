@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,13 +21,13 @@ import (
 
 // Serve runs until the keeper goes away.
 func Serve(control *os.File) error {
-	if err := protectSelf(); err != nil {
-		return err
-	}
 	var setup wire.Setup
 	cgroups, err := fdpass.Receive(control, &setup)
 	if err != nil {
 		return fmt.Errorf("receive the setup: %w", err)
+	}
+	if err := protectSelf(setup.CatchSignals); err != nil {
+		return err
 	}
 	if setup.Chroot {
 		// Any folder would do to hold the copy, which has its own of that folder.
@@ -79,20 +80,25 @@ func dispatch(jobs *process.Table) wire.Handler {
 
 // protectSelf keeps commands from inspecting the guest, inheriting from it, or
 // ending it with a stray signal.
-func protectSelf() error {
+func protectSelf(catchSignals bool) error {
 	unix.Umask(0o022)
 	unix.CloseOnExec(wire.ControlFD)
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("become non-dumpable: %w", err)
 	}
+	stray := []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGTERM, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU}
+	if catchSignals {
+		signal.Notify(make(chan os.Signal, 1), stray...)
+		return nil
+	}
 	// Go's handlers would exit. With none, the kernel keeps these from a first
 	// process; ignoring them instead would pass on to every command, as would
 	// any that whoever started the daemon was ignoring.
 	var noHandler [4]uintptr
-	for _, signal := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGTERM, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU} {
+	for _, number := range stray {
 		const maskSize = 8
-		if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&noHandler)), 0, maskSize, 0, 0); errno != 0 {
-			return fmt.Errorf("reset signal %d: %w", signal, errno)
+		if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number.(unix.Signal)), uintptr(unsafe.Pointer(&noHandler)), 0, maskSize, 0, 0); errno != 0 {
+			return fmt.Errorf("reset signal %d: %w", number, errno)
 		}
 	}
 	return nil

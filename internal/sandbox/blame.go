@@ -41,9 +41,12 @@ func (s *session) diskFull() bool {
 // another job has taken the blame, the denial is marked as unattributed.
 func (j *job) denials(exit *wire.Exit, output *timeline.Tail) []api.Denial {
 	s, limits := j.session, j.session.box.Spec.Limits
-	denials, err := s.machine.Blocked(s.ctx, exit.Origin)
-	if err != nil && s.ctx.Err() == nil {
-		slog.Warn("ask for blocked calls", "sandbox", s.box.ID, "error", err)
+	var denials []api.Denial
+	if exit.Failure == nil {
+		var err error
+		if denials, err = s.machine.Blocked(s.ctx, exit.Origin); err != nil && s.ctx.Err() == nil {
+			slog.Warn("ask for blocked calls", "sandbox", s.box.ID, "error", err)
+		}
 	}
 	for _, program := range exit.Starved[:min(len(exit.Starved), 4)] {
 		denials = append(denials, driver.MemoryDenial(fmt.Sprintf("%.64s", program), limits.Memory))

@@ -168,9 +168,8 @@ func (j *job) finish(exit *wire.Exit, tail timeline.Tail) {
 		// A shell would say why on stderr.
 		ending.Error = failure
 		ending.Output.Add(api.Event{Stderr: []byte(strings.TrimSuffix("fumehood: "+failure.Message+"; "+failure.Hint, "; ") + "\n")})
-	} else {
-		ending.Denials = j.denials(exit, &tail)
 	}
+	ending.Denials = j.denials(exit, &ending.Output)
 	if j.User != "" || slices.ContainsFunc(j.Argv, func(arg string) bool { return strings.Contains(arg, "sudo") }) {
 		j.session.handOver() // a stop does so in any case; this is for promptness
 	}

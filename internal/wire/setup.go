@@ -39,6 +39,8 @@ type Setup struct {
 	KillAt int64 `json:"kill_at,omitempty"`
 	// AnnounceResize has the guest send SIGWINCH, because its kernel will not.
 	AnnounceResize bool `json:"announce_resize,omitempty"`
+	// CatchSignals says that its kernel does not shield a first process from them.
+	CatchSignals bool `json:"catch_signals,omitempty"`
 	// Chroot has the guest enter a copy of its own root. That changes nothing,
 	// but a kernel makes no user namespace for a process in a chroot.
 	Chroot bool `json:"chroot,omitempty"`

@@ -63,7 +63,10 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 				"--pass-fd=" + strconv.Itoa(wire.ControlFD), spec.ID,
 			}),
 		},
-		Setup:  wire.Setup{Capabilities: capabilities, Rlimits: spec.Rlimits, KillAt: int64(spec.Memory), AnnounceResize: true, Chroot: true},
+		Setup: wire.Setup{
+			Capabilities: capabilities, Rlimits: spec.Rlimits,
+			KillAt: int64(spec.Memory), AnnounceResize: true, CatchSignals: true, Chroot: true,
+		},
 		Limits: spec.Limits,
 	}
 	if spec.Memory > 0 {
