@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/fumehood/fumehood/api"
 )
@@ -79,11 +78,6 @@ func (f Files) MkdirMode(ctx context.Context, path string, mode uint32) (api.Fil
 
 // Move gives a file or a folder a new path, replacing a file that is there.
 func (f Files) Move(ctx context.Context, from, to string) error {
-	for _, path := range []string{from, to} {
-		if !utf8.ValidString(path) { // JSON would make it another name
-			return api.Errorf(api.Invalid, "the path %q is not UTF-8", path)
-		}
-	}
 	return f.box.client.do(ctx, request{method: http.MethodPost, path: f.box.route("/files/move"), json: api.Move{From: from, To: to, User: f.user}})
 }
 

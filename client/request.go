@@ -82,6 +82,9 @@ func (c *Client) prepare(ctx context.Context, r request) (*http.Request, error) 
 		body = io.NopCloser(body)
 	}
 	if r.json != nil {
+		if err := checkText(r.json); err != nil {
+			return nil, err
+		}
 		data, err := json.Marshal(r.json)
 		if err != nil {
 			return nil, api.Errorf(api.Invalid, "encode the request: %v", err)

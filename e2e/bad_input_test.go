@@ -37,6 +37,8 @@ func TestABadRunNamesItsCauseAndLeavesNothing(t *testing.T) {
 		"--mount /usr:/etc/passwd/x":            "/etc/passwd",
 		"--mount " + fh.home + ":/data":         "state directory",
 		"--mount " + alias + "/layers:/data":    "state directory",
+		"--env V=a\xffb":                        `variable "V" is not UTF-8`,
+		"-- rm a\xffb":                          `"a\xffb" is not UTF-8`,
 		"--mount /:/data":                       "state directory",
 	} {
 		fh.refuses(words("run "+flags+" -- true"), cause)

@@ -62,6 +62,7 @@ func TestGitLogNeedsNoPager(t *testing.T) {
 		b.sh(`git init -q -b main
 			for n in $(seq 200); do printf 'commit refs/heads/main\ncommitter A <a@b> %d +0000\ndata 2\nx\n\n' $n; done | git fast-import --quiet`)
 		equal(t, strings.Count(b.sh("git log"), "Author:"), 200)
+		equal(t, strings.Count(b.sh("git log", "-t"), "Author:"), 200)
 	})
 }
 

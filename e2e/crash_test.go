@@ -24,7 +24,7 @@ func TestACommandSurvivesTheDaemon(t *testing.T) {
 			call.send("meanwhile\n")
 			equal(t, call.wait(), reply{Code: 7, Stdout: "before\nafter\n", Stderr: "meanwhile\n"})
 		}
-		equal(t, *decode[[]api.Step](t, b.ok("timeline", b.id, "--json"))[0].ExitCode, 7)
+		equal(t, decode[[]api.Step](t, b.ok("timeline", b.id, "--json"))[0].ExitCode, new(7))
 		fh.holdsOnly(t, b.id)
 	})
 }

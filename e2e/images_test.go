@@ -3,7 +3,6 @@ package e2e
 import (
 	"archive/tar"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/crane"
@@ -67,13 +66,11 @@ func TestARootTarballRunsAsUnderDocker(t *testing.T) {
 		b := fh.create("--image", ref)
 		equal(t, b.sh("echo $(id -u) $PWD $(hostname) $(cat /etc/hostname)"), "0 / sandbox sandbox")
 
-		writes, err := filepath.Glob(filepath.Join(fh.home, "sandboxes", b.id, "root", "*", "*"))
+		b.sh("touch /mine")
+		upper := filepath.Join(fh.home, "sandboxes", b.id, "root", "upper")
+		writes, err := filepath.Glob(upper + "/*")
 		must(t, err)
-		for _, path := range writes {
-			if !strings.HasSuffix(path, "/work/work") {
-				t.Errorf("a sandbox that wrote nothing has %s", path)
-			}
-		}
+		equal(t, writes, []string{upper + "/mine"})
 
 		b.background("echo served | nc -l -p 80")
 		eventually(t, "localhost answers", func() bool { return b.attempt("nc localhost 80").Stdout == "served\n" })

@@ -72,6 +72,14 @@ func TestCtrlCInterruptsOnlyTheForegroundJob(t *testing.T) {
 	})
 }
 
+func TestACommandMayCloseItsTerminal(t *testing.T) {
+	inBothTiers(t, func(t *testing.T, b box) {
+		// Many programs close their streams on the way out. Python takes a while to start.
+		equal(t, b.attempt("exec <&- >&- 2>&-; exec python3 -c 'exit(3)'", "-t").ExitCode, 3)
+		equal(t, b.piping("typed\n").try("exec", b.id, "-it", "--", "wc", "-l"), reply{Stdout: "typed\r\n1\r\n"})
+	})
+}
+
 func TestAShellReadsAScriptFromAPipe(t *testing.T) {
 	inBothTiers(t, func(t *testing.T, b box) {
 		equal(t, b.piping("test -t 0 || id -un\nexit 4\n").try("shell", b.id, "--user", "root"), reply{Code: 4, Stdout: "root\n"})

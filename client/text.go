@@ -1,0 +1,48 @@
+package client
+
+import (
+	"unicode/utf8"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// checkText refuses a body with bytes that JSON would silently replace, since
+// the daemon would then act on another name than the one that was given.
+func checkText(body any) error {
+	switch body := body.(type) {
+	case api.Run:
+		if err := checkText(body.Sandbox); err != nil {
+			return err
+		}
+		return checkText(body.Command)
+	case api.Command:
+		return checkUTF8(body.Env, append([]string{body.Workdir, body.Stdin}, body.Argv...))
+	case api.Spec:
+		var paths []string
+		for _, mount := range body.Mounts {
+			paths = append(paths, mount.Source, mount.Target)
+		}
+		for _, tmpfs := range body.Tmpfs {
+			paths = append(paths, tmpfs.Target)
+		}
+		return checkUTF8(body.Env, paths)
+	case api.Move:
+		return checkUTF8(nil, []string{body.From, body.To})
+	}
+	return nil
+}
+
+func checkUTF8(env map[string]string, texts []string) error {
+	const hint = "pass such bytes in a file, or on an open stdin"
+	for name, value := range env {
+		if !utf8.ValidString(name) || !utf8.ValidString(value) { // the value may be a secret
+			return api.Errorf(api.Invalid, "the variable %.80q is not UTF-8", name).WithHint(hint)
+		}
+	}
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return api.Errorf(api.Invalid, "%.200q is not UTF-8", text).WithHint(hint)
+		}
+	}
+	return nil
+}
