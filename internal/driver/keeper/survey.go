@@ -82,6 +82,7 @@ func sealedCopy(path string) (*os.File, error) {
 // can sweep them if this one is killed.
 type record struct {
 	Version int
+	Dir     string // a copy of the state directory must not sweep the original's
 	Cgroup  cgroup.Group
 }
 
@@ -94,7 +95,7 @@ func (k *keeper) claimCgroups() error {
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(record{Version: 1, Cgroup: nursery})
+	data, err := json.Marshal(record{Version: 1, Dir: k.Dir, Cgroup: nursery})
 	if err != nil {
 		return err
 	}
@@ -113,7 +114,7 @@ func (k *keeper) releaseCgroups() error {
 		return nil
 	}
 	// A record that was cut short was written before any cgroup was made.
-	if old := new(record); err == nil && json.Unmarshal(data, old) == nil {
+	if old := new(record); err == nil && json.Unmarshal(data, old) == nil && old.Dir == k.Dir {
 		err = old.Cgroup.Destroy()
 	}
 	if err != nil {
