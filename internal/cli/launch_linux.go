@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/client"
 	"github.com/fumehood/fumehood/internal/home"
@@ -85,7 +87,7 @@ func startDaemon(ctx context.Context) error {
 			exited, relaunch = nil, time.After(rivalGrace)
 		case <-time.After(pollInterval):
 			if answering, err := probe.Daemon(ctx); err == nil {
-				if exited != nil && answering.PID != daemon.process.Process.Pid {
+				if exited != nil && !daemon.includes(answering.PID) {
 					daemon.awaitDefeat()
 				}
 				return nil
@@ -148,6 +150,13 @@ func withholdDescriptors() {
 			syscall.CloseOnExec(fd)
 		}
 	}
+}
+
+// includes reports whether a process came of this launch. A plain user's daemon
+// answers from a child of the process that was started, in the same session.
+func (l *launch) includes(pid int) bool {
+	session, err := unix.Getsid(pid)
+	return err == nil && session == l.process.Process.Pid
 }
 
 // awaitDefeat waits for a daemon that lost a race to notice. If it were slow
