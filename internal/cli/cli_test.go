@@ -191,7 +191,7 @@ func (closedPipe) Write([]byte) (int, error) {
 func TestAClosedStdoutEndsTheJob(t *testing.T) {
 	signals := make(chan api.Signal, 1)
 	mockDaemon(t, routes{
-		"POST /v1/sandboxes/dev/exec/stream":  sending(jobStarted, api.Event{Stdout: []byte("y\n")}),
+		"POST /v1/sandboxes/dev/exec/stream":  sending(jobStarted, api.Event{Stdout: []byte("y\n")}, jobExited(137)),
 		"POST /v1/sandboxes/id/jobs/3/signal": recording(signals),
 	})
 	if code := Main(strings.Fields("exec dev -- yes"), nil, closedPipe{}, io.Discard); code != 141 || len(signals) == 0 {

@@ -48,7 +48,10 @@ func (a *app) foreground(ctx context.Context, open opener, l link) error {
 
 	outcome, err := a.converse(ctx, stream, l, abandon)
 	if unwritable, ok := errors.AsType[outputError](err); ok {
-		_ = job.Signal(ctx, "KILL") // it may have ended by itself
+		// It may have ended by itself. If not, it ends once its output has been read.
+		if job.Signal(ctx, "KILL") == nil {
+			_, _ = stream.Copy(io.Discard, io.Discard)
+		}
 		if errors.Is(unwritable.error, syscall.EPIPE) {
 			return signalled(syscall.SIGPIPE)
 		}
