@@ -74,5 +74,5 @@ func (j *job) end(status unix.WaitStatus, alone bool, starved []string) {
 		source.drain(j.output)
 	}
 	j.output.finish(exit)
-	j.stdio.input.abandon()
+	j.stdio.release()
 }

@@ -56,10 +56,17 @@ func (o *output) append(kind wire.Kind, data []byte) {
 	})
 }
 
-func (o *output) waitForRoom() {
+// The share of the ring that may be unsent: while a job runs, and then with what
+// is left in its pipes, so that its end does not wait for a reader.
+const (
+	roomWhileRunning = 0.5
+	roomAtExit       = 0.75
+)
+
+func (o *output) waitForRoom(room float64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.lossless && o.ring.halfFullFrom(o.sent) {
+	for o.lossless && o.ring.shareFrom(o.sent) >= room {
 		o.changed.Wait()
 	}
 }

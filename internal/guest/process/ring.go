@@ -59,7 +59,7 @@ func (r *ring) runAt(offset int64) int {
 	return sort.Search(len(r.runs), func(i int) bool { return r.runs[i].end > offset })
 }
 
-// halfFullFrom reports whether what follows offset takes half of the ring.
-func (r *ring) halfFullFrom(offset int64) bool {
-	return r.end-offset >= ringBytes/2 || len(r.runs)-r.runAt(offset) >= ringRuns/2
+// shareFrom returns how much of the ring, from 0 to 1, what follows offset takes.
+func (r *ring) shareFrom(offset int64) float64 {
+	return max(float64(r.end-offset)/ringBytes, float64(len(r.runs)-r.runAt(offset))/ringRuns)
 }

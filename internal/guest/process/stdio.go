@@ -19,6 +19,9 @@ type stdio struct {
 	input     input
 	sources   []*source
 	terminal  *os.File // the master side, if there is one
+	// slave is held until the job ends. Otherwise a program that closes its
+	// streams before it exits would end the terminal, and be hung up on.
+	slave *os.File
 }
 
 func openStdio(request *wire.Start, user account.User) (*stdio, error) {
@@ -35,8 +38,8 @@ func openStdio(request *wire.Start, user account.User) (*stdio, error) {
 		return nil, err
 	}
 	// Programs reopen these as /dev/stdout and the like, which only their owner may.
-	for _, fd := range s.childEnds {
-		_ = unix.Fchown(fd, user.UID, -1) // the exec reports a user that the sandbox cannot have
+	for _, fd := range s.child {
+		_ = unix.Fchown(int(fd), user.UID, -1) // the exec reports a user that the sandbox cannot have
 	}
 	return s, nil
 }
@@ -64,8 +67,14 @@ func (s *stdio) openPipes(withInput bool) error {
 
 func (s *stdio) closeChildEnds() { fdpass.Close(s.childEnds) }
 
-func (s *stdio) close() {
+// release lets go of all but what the job's leftover processes may write to.
+func (s *stdio) release() {
 	s.input.abandon()
+	_ = s.slave.Close() // nil without a terminal
+}
+
+func (s *stdio) close() {
+	s.release()
 	for _, source := range s.sources {
 		_ = source.file.Close()
 	}
@@ -85,7 +94,7 @@ func (s *source) pump(into *output) {
 	defer s.file.Close()
 	raw, err := s.file.SyscallConn()
 	for size := 1; err == nil && size > 0; {
-		into.waitForRoom()
+		into.waitForRoom(roomWhileRunning)
 		err = raw.Read(func(fd uintptr) bool {
 			size = s.read(fd, into)
 			return size >= 0
@@ -99,7 +108,7 @@ func (s *source) drain(into *output) {
 	const largestPipe = 1 << 20
 	raw, err := s.file.SyscallConn()
 	for size, total := 1, 0; err == nil && size > 0 && total < largestPipe; total += size {
-		into.waitForRoom()
+		into.waitForRoom(roomAtExit)
 		err = raw.Control(func(fd uintptr) { size = s.read(fd, into) })
 	}
 }

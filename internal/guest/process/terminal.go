@@ -34,7 +34,7 @@ func (s *stdio) openTerminal(size api.TerminalSize) error {
 	if err != nil {
 		return fmt.Errorf("open a terminal: %w", err)
 	}
-	s.child, s.childEnds = [3]uintptr{uintptr(slave), uintptr(slave), uintptr(slave)}, []int{slave}
+	s.child, s.slave = [3]uintptr{uintptr(slave), uintptr(slave), uintptr(slave)}, os.NewFile(uintptr(slave), "terminal")
 	return resize(s.terminal, size)
 }
 
