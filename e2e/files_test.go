@@ -4,10 +4,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -42,39 +42,29 @@ func TestOddNamesRoundTrip(t *testing.T) {
 	})
 }
 
-// endless repeats a text.
-type endless struct {
-	text string
-	at   int
-}
-
-func (e *endless) Read(into []byte) (int, error) {
-	n := copy(into, e.text[e.at:])
-	e.at = (e.at + n) % len(e.text)
-	return n, nil
-}
-
-// upload checks that the sandbox gets the bytes that were sent, and returns their hash.
-func (b box) upload(name string, size api.Size) string {
-	b.t.Helper()
-	sum := sha256.New()
-	// The odd length keeps a misplaced block from looking right.
-	content := io.LimitReader(&endless{text: noise(api.MiB + 1)}, int64(size))
-	info, err := b.Files().Write(b.t.Context(), name, io.TeeReader(content, sum))
-	must(b.t, err)
-	want := fmt.Sprintf("%x", sum.Sum(nil))
-	equal(b.t, info.Size, int64(size))
-	equal(b.t, b.sh("openssl dgst -sha256 -r "+name), want+" *"+name)
-	return want
-}
-
 func TestUploadsKeepTheirHash(t *testing.T) {
 	inBothTiers(t, func(t *testing.T, b box) {
 		for _, size := range []api.Size{0, 20 * api.KiB, 9 * api.MiB} {
-			sent := b.upload("f", size)
-			equal(t, fmt.Sprintf("%x", sha256.Sum256([]byte(b.ok("files", b.id, "read", "f")))), sent)
+			content := noise(size)
+			b.write("f", content)
+			equal(t, b.sh("sha256sum < f"), fmt.Sprintf("%x  -", sha256.Sum256([]byte(content))))
+			sameBytes(t, b.ok("files", b.id, "read", "f"), content)
 		}
 	})
+}
+
+// hugeFile is sparse, so that it costs little, with each stretch numbered.
+func hugeFile(t *testing.T, size api.Size) *os.File {
+	t.Helper()
+	file, err := os.Create(filepath.Join(t.TempDir(), "huge"))
+	must(t, err)
+	t.Cleanup(func() { _ = file.Close() })
+	for at := api.Size(0); at < size; at += api.MiB + 1 {
+		_, err := file.WriteAt(fmt.Append(nil, int64(at)), int64(at))
+		must(t, err)
+	}
+	must(t, file.Truncate(int64(size)))
+	return file
 }
 
 func TestAHugeUploadTakesFlatMemoryAsRoot(t *testing.T) {
@@ -85,8 +75,14 @@ func TestAHugeUploadTakesFlatMemoryAsRoot(t *testing.T) {
 			return api.Size(kib) * api.KiB
 		}
 		b := fh.create("--memory", "256m") // a guest that held on to the file would be killed
-		before := peak()
-		b.upload("huge", 2*api.GiB)
+		huge, before := hugeFile(t, 2*api.GiB), peak()
+		upload := fh.command(t.Context(), "files", b.id, "write", "huge")
+		upload.Stdin, upload.Stderr = huge, t.Output()
+		must(t, upload.Run())
+
+		want, err := exec.Command("openssl", "dgst", "-sha256", "-r", huge.Name()).Output()
+		must(t, err)
+		equal(t, strings.Fields(b.sh("openssl dgst -sha256 -r huge"))[0], strings.Fields(string(want))[0])
 		if grown := peak() - before; grown > 128*api.MiB {
 			t.Errorf("the daemon grew by %s", grown)
 		}

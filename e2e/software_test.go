@@ -20,12 +20,6 @@ for name in sorted(sys.stdlib_module_names - {"antigravity", "this"}):  # these 
         pass
 `
 
-func (b box) write(name, content string) {
-	b.t.Helper()
-	_, err := b.Files().Write(b.t.Context(), name, strings.NewReader(content))
-	must(b.t, err)
-}
-
 func TestPythonHasItsWholeStandardLibrary(t *testing.T) {
 	inBothTiers(t, func(t *testing.T, b box) {
 		outside, err := exec.Command("/usr/bin/python3", "-I", "-c", importStdlib).Output()
