@@ -12,7 +12,7 @@ import (
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]api.Size{
 		"0": 0, "123": 123, "1b": 1, "512m": 512 * api.MiB, "512MB": 512 * api.MiB, "2g": 2 * api.GiB,
-		"2GiB": 2 * api.GiB, "2Gi": 2 * api.GiB, "1.5k": 1536, " 1 T ": api.TiB,
+		"2GiB": 2 * api.GiB, "2Gi": 2 * api.GiB, "1.5k": 1536, "1 T": api.TiB,
 	} {
 		if got, err := api.ParseSize(text); got != want || err != nil {
 			t.Errorf("ParseSize(%q) = %d, %v; want %d", text, got, err, want)

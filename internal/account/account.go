@@ -98,7 +98,7 @@ func find(table [][]string, kind, spec string) (int, []string, error) {
 func readTable(root fs.FS, name string, columns int) ([][]string, error) {
 	// Opening a pipe in its place would hang.
 	if info, err := fs.Stat(root, name); err != nil || !info.Mode().IsRegular() {
-		return nil, nil //nolint:nilerr // no file, no entries
+		return nil, nil
 	}
 	file, err := root.Open(name)
 	if err != nil {

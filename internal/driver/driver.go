@@ -31,6 +31,8 @@ type Spec struct {
 	UsrMask   string   // if set, /usr is the host's under this layer
 	UID, GID  int      // the default user, who stands for the owner of each mount
 	Throwaway bool     // its files need not survive a power cut
+	// DiskReserve is the free space that it must not take from Dir's disk at a stroke.
+	DiskReserve api.Size
 
 	api.Limits
 	Mounts   []api.Mount // sources have no links in their paths

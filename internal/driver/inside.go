@@ -33,3 +33,6 @@ func (s *Spec) Capabilities() uint64 {
 // TmpfsSize fills in the default size of a folder in memory. It leaves room to
 // run the command that empties it.
 func (s *Spec) TmpfsSize(asked api.Size) api.Size { return cmp.Or(asked, s.Memory/2, api.GiB) }
+
+// OutputBudget is how much of its memory a sandbox spends on keeping output.
+func (s *Spec) OutputBudget() int64 { return int64(min(cmp.Or(s.Memory, api.GiB)/8, 16*api.MiB)) }

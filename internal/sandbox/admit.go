@@ -22,8 +22,9 @@ import (
 )
 
 const (
-	defaultPids      = 2048
-	maxDefaultMemory = 4 * api.GiB
+	defaultPids        = 2048
+	minPidsWithUlimits = 8
+	maxDefaultMemory   = 4 * api.GiB
 )
 
 // defaultMemory is half of the host's, up to a point.
@@ -69,6 +70,8 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 		return nil, api.Errorf(api.Invalid, "the memory limit must be at least %s on the %s tier, not %s", features.MinMemory, spec.Tier, spec.Memory)
 	case spec.MemorySoft > spec.Memory || (spec.MemorySoft != 0 && spec.MemorySoft < features.MinMemory):
 		return nil, api.Errorf(api.Invalid, "the soft memory limit must be between %s and the hard one, %s", features.MinMemory, spec.Memory)
+	case len(spec.Ulimits) > 0 && spec.Pids != 0 && spec.Pids < minPidsWithUlimits:
+		return nil, api.Errorf(api.Invalid, "with --ulimit, pids must be at least %d: setting the limits takes a few threads", minPidsWithUlimits)
 	case spec.CPUs > float64(runtime.NumCPU()):
 		return nil, api.Errorf(api.Invalid, "cpus must be at most %d, which is all that this host has", runtime.NumCPU())
 	}

@@ -73,7 +73,7 @@ func (j *job) denials(exit *wire.Exit, output *timeline.Tail) []api.Denial {
 	}
 	if limits.Disk > 0 {
 		// It may have made room again since; folders in memory fail in the same words.
-		shown := output.HasLineWith(noSpace) && (after.DiskFull || (len(s.box.Spec.Tmpfs) == 0 && !output.HasLineWith("/dev/", noSpace)))
+		shown := output.HasLineWith(noSpace) && (after.DiskFull || (exit.Code != 0 && len(s.box.Spec.Tmpfs) == 0 && !output.HasLineWith("/dev/", noSpace)))
 		if shown || (after.DiskFull && !j.Before.DiskFull) {
 			blame(diskDenial(limits.Disk), 1, new(int64), shown)
 		}

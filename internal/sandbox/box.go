@@ -87,7 +87,7 @@ func (b *Box) running() (*session, error) {
 }
 
 // act carries out a call that is not a command, as a step.
-func (b *Box) act(ctx context.Context, step api.Step, do func(*wire.Client) error) error {
+func (b *Box) act(ctx context.Context, step api.Step, do func(context.Context, *wire.Client) error) error {
 	s, err := b.running()
 	if err != nil {
 		return err
@@ -100,12 +100,20 @@ func (b *Box) act(ctx context.Context, step api.Step, do func(*wire.Client) erro
 	if err := b.log.Begin(&beginning); err != nil {
 		return err
 	}
+	callCtx, cancel := s.stream()
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
 	began := time.Now()
-	err = s.explain(do(guest))
+	err = s.explain(do(callCtx, guest))
 	ending := timeline.Ending{Step: beginning.Step, Duration: time.Since(began)}
 	if err != nil {
 		ending.Error = api.AsError(err)
-		if ending.Denials = s.fileDenials(step, ending.Error); len(ending.Denials) > 0 {
+		if low, frozen := errors.AsType[diskLow](err); frozen {
+			ending.Error, ending.Denials = api.Errorf(api.NoSpace, "the host's disk is nearly full"), []api.Denial{low.denial(b)}
+		} else {
+			ending.Denials = s.fileDenials(step, ending.Error)
+		}
+		if len(ending.Denials) > 0 {
 			err = ending.Error.WithHint("%s", ending.Denials[0].Hint)
 		}
 	}

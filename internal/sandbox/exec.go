@@ -110,6 +110,8 @@ func (b *Box) earlier(key string) (*timeline.Entry, error) {
 	return &entry, nil
 }
 
+var errKeyReused = api.Errorf(api.Conflict, "the idempotency key was used for another command").WithHint("use a new key")
+
 // repeat answers a command with what an earlier one with its key did. It returns
 // otherwise if there is none.
 func (b *Box) repeat(ctx context.Context, asked *timeline.Beginning, emit Emit, otherwise error) error {
@@ -122,7 +124,7 @@ func (b *Box) repeat(ctx context.Context, asked *timeline.Beginning, emit Emit, 
 	case entry == nil:
 		return api.Errorf(api.Conflict, "the first call with this idempotency key has just failed").WithHint("try again")
 	case entry.Digest != asked.Digest:
-		return api.Errorf(api.Conflict, "the idempotency key was used for another command, in step %d", entry.Step).WithHint("use a new key")
+		return errKeyReused
 	case entry.Background && (entry.End == nil || entry.End.Error == nil):
 		return emit(b.started(entry.Step))
 	}

@@ -22,7 +22,7 @@ func (b *Box) Files(user string) Files { return Files{box: b, user: user} }
 
 // Read copies a file's content. After an error, what was written is not whole.
 func (f Files) Read(ctx context.Context, path string, to io.Writer) error {
-	return f.act(ctx, wire.FileRequest{Action: api.ActionRead, Path: path}, func(guest *wire.Client, request wire.FileRequest) error {
+	return f.act(ctx, wire.FileRequest{Action: api.ActionRead, Path: path}, func(ctx context.Context, guest *wire.Client, request wire.FileRequest) error {
 		return guest.Download(ctx, request, to)
 	})
 }
@@ -32,7 +32,7 @@ func (f Files) Write(ctx context.Context, path string, mode *uint32, content io.
 	if strings.HasSuffix(path, "/") {
 		return info, api.Errorf(api.Invalid, "cannot write %.255q: a path that ends in / is a folder", path)
 	}
-	err = f.act(ctx, wire.FileRequest{Action: api.ActionWrite, Path: path, Mode: mode}, func(guest *wire.Client, request wire.FileRequest) error {
+	err = f.act(ctx, wire.FileRequest{Action: api.ActionWrite, Path: path, Mode: mode}, func(ctx context.Context, guest *wire.Client, request wire.FileRequest) error {
 		info, err = guest.Upload(ctx, request, content)
 		return err
 	})
@@ -41,7 +41,7 @@ func (f Files) Write(ctx context.Context, path string, mode *uint32, content io.
 
 // List returns the entries of a folder, sorted by name.
 func (f Files) List(ctx context.Context, path string) (entries []api.FileInfo, err error) {
-	err = f.act(ctx, wire.FileRequest{Action: api.ActionList, Path: path}, func(guest *wire.Client, request wire.FileRequest) error {
+	err = f.act(ctx, wire.FileRequest{Action: api.ActionList, Path: path}, func(ctx context.Context, guest *wire.Client, request wire.FileRequest) error {
 		entries, err = guest.List(ctx, request)
 		return err
 	})
@@ -75,8 +75,8 @@ func (f Files) Remove(ctx context.Context, path string, recursive bool) error {
 
 // Watch reports changes until ctx ends or the watched folder is gone.
 func (f Files) Watch(ctx context.Context, path string, recursive bool, report func(api.FileEvent) error) error {
-	err := f.act(ctx, wire.FileRequest{Action: api.ActionWatch, Path: path, Recursive: recursive}, func(guest *wire.Client, request wire.FileRequest) error {
-		if err := guest.Watch(ctx, request, report); ctx.Err() == nil {
+	err := f.act(ctx, wire.FileRequest{Action: api.ActionWatch, Path: path, Recursive: recursive}, func(call context.Context, guest *wire.Client, request wire.FileRequest) error {
+		if err := guest.Watch(call, request, report); ctx.Err() == nil {
 			return err
 		}
 		return nil // leaving is how a watch ends, so its step has not failed
@@ -90,7 +90,7 @@ func (f Files) Watch(ctx context.Context, path string, recursive bool, report fu
 // Pack writes a file or a tree as tar, under the name that [archive.TopName] gives.
 func (f Files) Pack(ctx context.Context, path string, follow bool, to io.Writer) error {
 	request := wire.FileRequest{Action: api.ActionPack, Path: path, Top: archive.TopName(path), Follow: follow}
-	return f.act(ctx, request, func(guest *wire.Client, request wire.FileRequest) error {
+	return f.act(ctx, request, func(ctx context.Context, guest *wire.Client, request wire.FileRequest) error {
 		return guest.Download(ctx, keepSlash(request, path), to)
 	})
 }
@@ -100,7 +100,7 @@ func (f Files) Unpack(ctx context.Context, path, top string, tar io.Reader) erro
 	if strings.ContainsAny(top, "/\x00") || top == ".." || len(top) > api.MaxPath || !utf8.ValidString(top) {
 		return api.Errorf(api.Invalid, "%.255q is not the name of a file", top)
 	}
-	return f.act(ctx, wire.FileRequest{Action: api.ActionUnpack, Path: path, Top: top}, func(guest *wire.Client, request wire.FileRequest) error {
+	return f.act(ctx, wire.FileRequest{Action: api.ActionUnpack, Path: path, Top: top}, func(ctx context.Context, guest *wire.Client, request wire.FileRequest) error {
 		_, err := guest.Upload(ctx, keepSlash(request, path), tar)
 		return err
 	})
@@ -115,7 +115,7 @@ func keepSlash(request wire.FileRequest, given string) wire.FileRequest {
 }
 
 func (f Files) call(ctx context.Context, request wire.FileRequest) (info api.FileInfo, err error) {
-	err = f.act(ctx, request, func(guest *wire.Client, request wire.FileRequest) error {
+	err = f.act(ctx, request, func(ctx context.Context, guest *wire.Client, request wire.FileRequest) error {
 		info, err = guest.File(ctx, request)
 		return err
 	})
@@ -123,7 +123,7 @@ func (f Files) call(ctx context.Context, request wire.FileRequest) (info api.Fil
 }
 
 // act completes a request with its user and its absolute path, and makes it a step.
-func (f Files) act(ctx context.Context, request wire.FileRequest, do func(*wire.Client, wire.FileRequest) error) (err error) {
+func (f Files) act(ctx context.Context, request wire.FileRequest, do func(context.Context, *wire.Client, wire.FileRequest) error) (err error) {
 	if request.Path, err = f.resolve(request.Path); err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (f Files) act(ctx context.Context, request wire.FileRequest, do func(*wire.
 		return err
 	}
 	step := api.Step{Action: request.Action, Path: request.Path, To: request.To, User: f.user}
-	return f.box.act(ctx, step, func(guest *wire.Client) error { return do(guest, request) })
+	return f.box.act(ctx, step, func(ctx context.Context, guest *wire.Client) error { return do(ctx, guest, request) })
 }
 
 func (f Files) resolve(path string) (string, error) {

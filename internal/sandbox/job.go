@@ -153,6 +153,8 @@ func (j *job) await() {
 		j.finish(exit, tail)
 	case errors.Is(err, api.NotFound):
 		j.settle(&timeline.Ending{Error: api.Errorf(api.Unavailable, "the daemon stopped before the command started")})
+	case errors.Is(err, api.Unavailable) && s.ctx.Err() == nil:
+		go j.await() // the daemon may only be short of descriptors; explain has waited
 	case s.ctx.Err() == nil:
 		s.fail(fmt.Sprintf("its guest lost job %d: %v", j.Step, err))
 	}
@@ -164,7 +166,11 @@ func (j *job) finish(exit *wire.Exit, tail timeline.Tail) {
 	if exit.TimedOut {
 		ending.ExitCode = new(api.ExitTimedOut)
 	}
-	if failure := exit.Failure; failure != nil {
+	if exit.Failure != nil {
+		failure := api.Errorf(api.CannotRun, "%.500s", exit.Failure.Message).WithHint("%.500s", exit.Failure.Hint)
+		if ending.ExitCode = new(api.ExitCannotRun); exit.Code == api.ExitNotFound {
+			ending.ExitCode, failure.Code = new(api.ExitNotFound), api.CommandNotFound
+		}
 		// A shell would say why on stderr.
 		ending.Error = failure
 		ending.Output.Add(api.Event{Stderr: []byte(strings.TrimSuffix("fumehood: "+failure.Message+"; "+failure.Hint, "; ") + "\n")})

@@ -103,6 +103,9 @@ func (b *Box) Resize(ctx context.Context, id int, size api.TerminalSize) error {
 
 // control makes a call about a job, which is part of that job's step.
 func (b *Box) control(ctx context.Context, id int, do func(*wire.Client) error) error {
+	if b.Run != nil && b.Run.Background {
+		defer b.hold()() // the call may end the job, and with it the sandbox
+	}
 	s, err := b.running()
 	if err != nil {
 		return err

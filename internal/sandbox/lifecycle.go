@@ -27,6 +27,9 @@ func (b *Box) Start(ctx context.Context) error {
 // SIGTERM and a moment to act on it.
 func (b *Box) Stop(ctx context.Context) error {
 	return b.change(func() error {
+		if b.status.State == api.Paused && b.status.Reason == "" { // not one that was filling the disk
+			_ = b.freeze(ctx, false, "") // if it stays frozen, it is only killed
+		}
 		if s, err := b.running(); err == nil {
 			s.terminateJobs(ctx)
 		}
@@ -45,7 +48,9 @@ func (b *Box) Resume(ctx context.Context) error {
 }
 
 // Remove ends the sandbox and deletes its files.
-func (b *Box) Remove(context.Context) error { return b.change(b.remove) }
+func (b *Box) Remove(context.Context) error {
+	return b.change(func() error { return b.remove(errRemoved) })
+}
 
 // Renew sets the sandbox's remaining lifetime. Zero means no end.
 func (b *Box) Renew(ttl api.Duration) error {
@@ -110,10 +115,11 @@ func (b *Box) expire() error {
 		b.show(b.status) // it was renewed meanwhile, or the clock was set back
 		return nil
 	}
-	if b.session != nil {
-		b.session.cancel(api.Errorf(api.Conflict, "the sandbox reached the end of its lifetime").WithHint("give it a longer --ttl"))
+	err := b.remove(errExpired)
+	if !b.removed {
+		time.AfterFunc(time.Second, func() { b.changeLater("remove an expired sandbox", b.expire) })
 	}
-	return b.remove()
+	return err
 }
 
 func (b *Box) boot(ctx context.Context) error {
@@ -122,8 +128,9 @@ func (b *Box) boot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	_, reserve := m.diskSpace()
 	spec := driver.Spec{
-		ID: b.ID, Dir: b.dir, UID: b.Root.UID, GID: b.Root.GID, Throwaway: b.Run != nil,
+		ID: b.ID, Dir: b.dir, UID: b.Root.UID, GID: b.Root.GID, Throwaway: b.Run != nil, DiskReserve: reserve,
 		Limits: b.Spec.Limits, Mounts: b.Spec.Mounts, Tmpfs: b.Spec.Tmpfs, ReadOnly: b.Spec.ReadOnly,
 	}
 	for _, layer := range b.Root.Layers {
@@ -160,6 +167,7 @@ func (b *Box) freeze(ctx context.Context, frozen bool, reason string) error {
 
 var (
 	errStopped = api.Errorf(api.Conflict, "the sandbox was stopped")
+	errExpired = api.Errorf(api.Conflict, "the sandbox reached the end of its lifetime").WithHint("give it a longer --ttl")
 	errRemoved = api.Errorf(api.Conflict, "the sandbox was removed")
 )
 
@@ -178,16 +186,16 @@ func (b *Box) halt(discard bool, cause error) error {
 	return err
 }
 
-func (b *Box) remove() error {
+func (b *Box) remove(cause error) error {
 	// With its row gone, the next daemon finishes this if it is cut short.
 	if err := b.manager.rows.delete(b.ID); err != nil {
 		return err
 	}
-	return b.destroy()
+	return b.destroy(cause)
 }
 
 // destroy releases all that a sandbox without a row has.
-func (b *Box) destroy() error {
+func (b *Box) destroy(cause error) error {
 	b.manager.withdraw(&b.record)
 	b.mu.Lock()
 	if b.removed = true; b.expiry != nil {
@@ -195,5 +203,7 @@ func (b *Box) destroy() error {
 	}
 	b.mu.Unlock()
 	defer b.manager.config.Images.Release(b.ID)
-	return errors.Join(b.halt(true, errRemoved), removeTree(b.dir))
+	err := b.halt(true, cause)
+	b.manager.runs.retire(b)
+	return errors.Join(err, removeTree(b.dir))
 }

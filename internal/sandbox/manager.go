@@ -37,12 +37,12 @@ type Manager struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 	health  healthCheck
+	runs    runKeys
 	warned  sync.Map // warnings that a run has already been given
 
 	mu    sync.Mutex
 	boxes map[string]*Box
 	names map[name]string // to ids, from before the sandbox exists
-	runs  map[name]*Box   // throwaways by their idempotency keys
 }
 
 type name struct{ tenant, name string }
@@ -55,7 +55,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{config: config, rows: rows, parent: ctx, boxes: map[string]*Box{}, names: map[name]string{}, runs: map[name]*Box{}}
+	m := &Manager{config: config, rows: rows, parent: ctx, boxes: map[string]*Box{}, names: map[name]string{}}
 	m.ctx, m.cancel = context.WithCancel(ctx)
 	if err := m.recover(ctx); err != nil {
 		m.Close()
@@ -139,18 +139,14 @@ func (m *Manager) claimName(r *record) error {
 func (m *Manager) publish(b *Box) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.boxes[b.ID] = b; b.Run != nil && b.Run.Key != "" {
-		m.runs[name{b.Tenant, b.Run.Key}] = b
-	}
+	m.boxes[b.ID] = b
 }
 
 // withdraw makes a sandbox unknown, and frees its name.
 func (m *Manager) withdraw(r *record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if delete(m.boxes, r.ID); r.Run != nil {
-		delete(m.runs, name{r.Tenant, r.Run.Key})
-	}
+	delete(m.boxes, r.ID)
 	if key := (name{r.Tenant, r.Spec.Name}); m.names[key] == r.ID {
 		delete(m.names, key)
 	}

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -32,8 +31,9 @@ func (m *Manager) recover(ctx context.Context) error {
 		return err
 	}
 	for b, status := range stored {
+		// One sandbox's trouble must not keep the daemon from the others, nor from removing it.
 		if err := b.change(func() error { return b.recover(ctx, status, machines[b.ID]) }); err != nil {
-			return fmt.Errorf("recover sandbox %s: %w", b.label(), err)
+			slog.Error("recover a sandbox", "sandbox", b.ID, "error", err)
 		}
 	}
 	return m.config.Images.Collect()
@@ -69,46 +69,37 @@ func (m *Manager) sweep(ctx context.Context, known map[string]bool) (map[string]
 
 // recover takes the stored state as the truth, as it is what a caller was told.
 // machine is nil if the sandbox has none.
-func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine) (err error) {
+func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine) error {
 	m := b.manager
-	if b.log, err = timeline.Open(b.logPath()); err != nil {
-		return err
-	}
-	if err := m.claimName(&b.record); err != nil {
-		return err
-	}
-	if !stored.ExpiresAt.IsZero() && time.Now().After(stored.ExpiresAt) {
-		defer func() { err = errors.Join(err, b.remove()) }()
-	}
-	if machine != nil && stored.State == api.Stopped {
-		machine, err = nil, machine.Stop(ctx, false) // a start that was never acknowledged
-	}
-	if machine == nil && stored.State != api.Stopped {
-		stored.State, stored.Reason = api.Stopped, "it ended while no daemon was watching, as at a reboot"
-		err = m.rows.setStatus(b.ID, stored)
-	}
-	if err != nil {
-		return err
-	}
+	errs := []error{m.claimName(&b.record)}
 	b.show(stored)
+	m.publish(b)
 	if machine != nil {
 		features, err := m.config.Drivers[b.Spec.Tier].Probe(ctx)
-		if err != nil {
-			return err
-		}
 		b.adopt(machine, features)
-		if err := machine.Freeze(ctx, stored.State == api.Paused); err != nil {
-			slog.Warn("restore a sandbox's state", "sandbox", b.ID, "error", err)
-		}
+		errs = append(errs, err)
 	}
-	if err := b.recoverSteps(); err != nil {
-		return err
+	log, err := timeline.Open(b.logPath())
+	if b.log = log; err != nil {
+		b.log = timeline.Unreadable(err)
 	}
-	m.publish(b)
+	switch {
+	case !stored.ExpiresAt.IsZero() && time.Now().After(stored.ExpiresAt):
+		return b.expire()
+	case err != nil:
+		errs = append(errs, b.halt(false, errStopped), b.become(api.Stopped, err.Error()))
+	case stored.State == api.Stopped:
+		errs = append(errs, b.halt(false, errStopped)) // of a start that was never acknowledged
+	case machine == nil:
+		errs = append(errs, b.become(api.Stopped, "it ended while no daemon was watching, as at a reboot"))
+	default:
+		errs = append(errs, machine.Freeze(ctx, stored.State == api.Paused))
+	}
 	if b.Run != nil {
-		time.AfterFunc(reattachGrace, b.removeIfAbandoned)
+		_, _, _ = m.runs.claim(ctx, name{b.Tenant, b.Run.Key}, func() (*Box, error) { return b, nil })
+		time.AfterFunc(reattachGrace, b.awaitClient)
 	}
-	return nil
+	return errors.Join(append(errs, b.recoverSteps())...)
 }
 
 // recoverSteps watches the jobs that may still run, and ends the other steps.

@@ -8,10 +8,16 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/timeline"
 )
 
-// reattachGrace is how long after a restart a run waits for its client.
-const reattachGrace = 5 * time.Second
+// How long after a restart a run waits for its client, and for one that may be
+// stuck writing output to a full pipe.
+const (
+	reattachGrace = 5 * time.Second
+	stuckGrace    = time.Minute
+	fullPipe      = 64 << 10
+)
 
 // Run runs a command in a throwaway sandbox, which is removed when the command
 // ends or, unless that is in the background, when ctx does.
@@ -21,15 +27,17 @@ func (m *Manager) Run(ctx context.Context, caller policy.Caller, run api.Run, em
 			return err
 		}
 	}
-	b := m.findRun(caller, run.IdempotencyKey)
-	if b == nil {
-		var err error
-		if b, err = m.create(ctx, caller, run.Sandbox, &runRecord{Key: run.IdempotencyKey, Background: run.Background}); err != nil {
-			return err
-		}
+	b, earlier, err := m.runs.claim(ctx, name{caller.Tenant, run.IdempotencyKey}, func() (*Box, error) {
+		return m.create(ctx, caller, run.Sandbox, &runRecord{Key: run.IdempotencyKey, Background: run.Background})
+	})
+	if err != nil {
+		return err
 	}
 	if len(run.Argv) == 0 {
 		run.Argv = b.Root.Command
+	}
+	if earlier != nil {
+		return b.replayRun(earlier, &run.Command, emit)
 	}
 	return b.attend(emit, func(emit Emit) error {
 		return b.Exec(ctx, run.Command, func(event api.Event) error {
@@ -41,11 +49,24 @@ func (m *Manager) Run(ctx context.Context, caller policy.Caller, run api.Run, em
 	})
 }
 
-// findRun returns the sandbox of a run with the idempotency key, while it lasts.
-func (m *Manager) findRun(caller policy.Caller, key string) *Box {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.runs[name{caller.Tenant, key}]
+// replayRun answers with the step of a run whose sandbox has gone.
+func (b *Box) replayRun(earlier *timeline.Entry, command *api.Command, emit Emit) error {
+	if earlier.Digest != digest(command) {
+		return errKeyReused
+	}
+	if err := emit(b.started(earlier.Step)); err != nil || earlier.Background {
+		return err
+	}
+	return conclude(earlier.End, 0, emit)
+}
+
+// awaitClient ends the wait for the client of a run that an earlier daemon began.
+func (b *Box) awaitClient() {
+	if job, err := b.Job(b.manager.ctx, 1); err == nil && job.OutputBytes >= fullPipe {
+		time.AfterFunc(stuckGrace, b.removeIfAbandoned)
+		return
+	}
+	b.removeIfAbandoned()
 }
 
 func (m *Manager) unwarned(warnings []string) (fresh []string) {
@@ -64,9 +85,7 @@ func (b *Box) attend(emit Emit, stream func(Emit) error) error {
 	if b.Run == nil {
 		return stream(emit)
 	}
-	b.mu.Lock()
-	b.clients++
-	b.mu.Unlock()
+	release := b.hold()
 	var exit *api.Outcome
 	err := stream(func(event api.Event) error {
 		if exit = event.Exit; exit != nil {
@@ -74,14 +93,23 @@ func (b *Box) attend(emit Emit, stream func(Emit) error) error {
 		}
 		return emit(event)
 	})
-	b.mu.Lock()
-	b.clients--
-	b.mu.Unlock()
-	b.removeIfAbandoned()
+	release()
 	if err != nil || exit == nil {
 		return err
 	}
 	return emit(api.Event{Exit: exit})
+}
+
+func (b *Box) hold() (release func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.clients++
+	return func() {
+		b.mu.Lock()
+		b.clients--
+		b.mu.Unlock()
+		b.removeIfAbandoned()
+	}
 }
 
 // removeIfAbandoned removes a throwaway that has no client, once any command

@@ -41,7 +41,7 @@ func (m *Manager) guardDisk() {
 		case <-time.After(wait):
 		}
 		free, reserve := m.diskSpace()
-		wait = min(max(time.Duration(float64(free-reserve)/fastestWrite*float64(time.Second)), 5*time.Millisecond), 2*time.Second)
+		wait = min(max(time.Duration(float64(free-reserve)/fastestWrite*float64(time.Second)), 5*time.Millisecond), 500*time.Millisecond)
 		switch {
 		case free >= reserve && lowest != 0:
 			lowest = 0
@@ -138,7 +138,7 @@ func (s *session) freezeForDisk(free, reserve api.Size) {
 	}
 }
 
-// stream returns the context of a job's stream. It ends with the session, and
+// stream returns the context of a call that may last. It ends with the session, and
 // when the watchdog freezes the sandbox.
 func (s *session) stream() (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(s.ctx)
@@ -162,13 +162,17 @@ func (s *session) interrupted(err error, job int, emit Emit) error {
 	if !frozen {
 		return s.explain(err)
 	}
-	b := s.box
-	hint := "the sandbox was frozen because " + low.Error() + "; free some space, or bound the sandbox with --disk"
-	if b.Run == nil {
-		hint += fmt.Sprintf("; 'fumehood resume %s' lets job %d go on", b.label(), job)
+	denial := low.denial(s.box)
+	if denial.Unattributed = len(s.unfinished()) > 1; s.box.Run == nil {
+		denial.Hint += fmt.Sprintf(", with job %d", job)
 	}
-	return emit(api.Event{Exit: &api.Outcome{ExitCode: api.ExitFailed, Denials: []api.Denial{{
-		Kind: api.DeniedDisk, Target: "the host's disk", Rule: "disk-reserve=" + low.reserve.String(), Hint: hint,
-		Unattributed: len(s.unfinished()) > 1,
-	}}}})
+	return emit(api.Event{Exit: &api.Outcome{ExitCode: api.ExitFailed, Denials: []api.Denial{denial}}})
+}
+
+func (d diskLow) denial(b *Box) api.Denial {
+	hint := "the sandbox was frozen because " + d.Error() + "; free some space, or bound the sandbox with --disk"
+	if b.Run == nil {
+		hint += "; 'fumehood resume " + b.label() + "' lets it go on"
+	}
+	return api.Denial{Kind: api.DeniedDisk, Target: "the host's disk", Rule: "disk-reserve=" + d.reserve.String(), Hint: hint}
 }

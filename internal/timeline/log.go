@@ -6,6 +6,7 @@ package timeline
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ type line struct {
 
 // Log is one sandbox's timeline. It keeps only an index in memory, and no open file.
 type Log struct {
-	path string
+	path   string
+	broken error
 
 	mu    sync.Mutex
 	size  int64
@@ -44,6 +46,10 @@ type extent struct{ at, size int64 }
 
 // New returns an empty log, whose file appears with its first step.
 func New(path string) *Log { return &Log{path: path} }
+
+// Unreadable stands for a log that did not open. It refuses every call with the
+// reason, and leaves the file alone.
+func Unreadable(reason error) *Log { return &Log{broken: reason} }
 
 // Open reads a log's index. It drops a last line that a crash cut short.
 func Open(path string) (*Log, error) {
@@ -115,7 +121,7 @@ func (l *Log) End(ending *Ending) error {
 
 func (l *Log) append(entry line) error {
 	text, err := json.Marshal(entry)
-	if err != nil {
+	if err = cmp.Or(l.broken, err); err != nil {
 		return err
 	}
 	text = append(text, '\n')
@@ -178,7 +184,7 @@ func (l *Log) read(first, last int, visit func(Entry)) error {
 	}
 	l.mu.Unlock()
 	if len(places) == 0 {
-		return nil
+		return l.broken
 	}
 	file, err := os.Open(l.path)
 	if err != nil {

@@ -32,6 +32,8 @@ type Setup struct {
 	Capabilities uint64 `json:"capabilities"`
 	// Rlimits apply to commands, and not to the guest.
 	Rlimits []Rlimit `json:"rlimits,omitempty"`
+	// OutputBudget is the memory for keeping output, past the least that each job needs.
+	OutputBudget int64 `json:"output_budget"`
 	// RefreshMeminfo says that /proc/meminfo is a plain file to keep current.
 	RefreshMeminfo bool `json:"refresh_meminfo,omitempty"`
 	// KillAt is the memory in use at which the guest must kill a process,

@@ -49,7 +49,7 @@ func newMonitor(parts *keeper.Parts) (*monitor, error) {
 	m := &monitor{
 		path: parts.Scratch, listener: listener, profile: seccomp.Sandbox(parts.Spec.HasWritableMount()), pids: parts.Spec.Pids,
 		// What the guard refuses, the trace shows as a failed call of its job.
-		guard: parts.Supervisor(seccomp.Guard(true), func(int, api.Denial) {}),
+		guard: parts.Supervisor(seccomp.Guard(parts.Spec.HasWritableMount()), func(int, api.Denial) {}),
 		jobOf: map[uint64]uint64{},
 	}
 	parts.HasDenials.Store(true) // they may still be in the socket
@@ -83,9 +83,8 @@ func (m *monitor) tracing() any {
 var forks = seccomp.Numbers("fork vfork clone clone3")
 
 func (m *monitor) Watch(listener *os.File) {
-	if m.guarded = listener; listener != nil {
-		m.running.Go(func() { m.guard.Serve(listener) })
-	}
+	m.guarded = listener
+	m.running.Go(func() { m.guard.Serve(listener) })
 	m.running.Go(func() {
 		if events := m.accept(); events != nil {
 			raw, _ := events.SyscallConn()
@@ -157,7 +156,11 @@ func (m *monitor) explain(e event) (denial api.Denial, denied bool) {
 		call = seccomp.NativeCall(unix.SYS_CLONE, [6]uint64{unix.CLONE_NEWUSER}) // only namespaces fail so
 	}
 	rule := m.profile.Decide(call)
-	return rule.Denial(call), rule.Action == seccomp.Deny || (rule.Action == seccomp.Emulate && errno == unix.EPERM)
+	denial = rule.Denial(call)
+	if denial.Kind == api.DeniedDisk {
+		return denial, errno == unix.ENOSPC && !m.guard.HasRoom(e.args[3])
+	}
+	return denial, rule.Action == seccomp.Deny || (rule.Action == seccomp.Emulate && errno == unix.EPERM)
 }
 
 func (m *monitor) Take(origin wire.Origin) []api.Denial {

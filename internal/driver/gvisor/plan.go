@@ -64,7 +64,7 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 			}),
 		},
 		Setup: wire.Setup{
-			Capabilities: capabilities, Rlimits: spec.Rlimits,
+			Capabilities: capabilities, Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(),
 			KillAt: int64(spec.Memory), AnnounceResize: true, CatchSignals: true, Chroot: true,
 		},
 		Limits: spec.Limits,
@@ -82,7 +82,7 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	if err != nil {
 		return nil, err
 	}
-	launch.Plan.Filter, launch.Plan.Listen = filter, spec.HasWritableMount()
+	launch.Plan.Filter = filter
 
 	monitor, err := newMonitor(parts)
 	if err != nil {

@@ -22,11 +22,11 @@ import (
 // all the others, since that ends their pid namespace.
 type machine struct {
 	description
-	spec      *driver.Spec
-	ids       rootfs.IDs
-	cgroup    cgroup.Group
-	cpus      []int
-	startedAt time.Time
+	spec     *driver.Spec
+	ids      rootfs.IDs
+	cgroup   cgroup.Group
+	cpus     []int
+	willPath string
 
 	pid       int
 	control   *os.File
@@ -68,6 +68,11 @@ func (m *machine) freeze(frozen bool) error {
 	case m.cgroup.Has(cgroup.Freezer):
 		return m.cgroup.Freeze(frozen)
 	}
+	if frozen {
+		if err := m.writeWill(new(birthOf(m.pid))); err != nil {
+			slog.Warn("note a paused sandbox", "sandbox", m.ID, "error", err) // a full disk must not keep it running
+		}
+	}
 	return signalTree(m.pid, frozen)
 }
 
@@ -85,14 +90,6 @@ func (m *machine) usage() driver.Usage {
 		usage.CPUSeconds = m.cgroup.CPUSeconds()
 	}
 	return usage
-}
-
-func (m *machine) handOver() error {
-	var errs []error
-	for _, mount := range m.spec.Mounts {
-		errs = append(errs, rootfs.HandOver(mount, m.ids, m.startedAt))
-	}
-	return errors.Join(errs...)
 }
 
 func (m *machine) stop(discard bool) error {
@@ -150,11 +147,12 @@ func (k *keeper) tearDown(m *machine) error {
 	err := m.cgroup.Remove()
 	if m.launch != nil {
 		m.launch.Monitor.Close()
-		if handErr := m.handOver(); handErr != nil {
+		if handErr := handOver(m.trees.HandOvers); handErr != nil {
 			// The source may be gone, which must not keep the sandbox.
 			slog.Warn("hand over files", "sandbox", m.ID, "error", handErr)
 		}
 	}
+	_ = os.Remove(m.willPath) // most have none
 	if m.trees != nil && discard {
 		k.closing.Go(m.trees.Close)
 	} else if m.trees != nil {

@@ -162,7 +162,7 @@ func (k *keeper) perform(req *request, rep *reply) (*os.File, error) {
 	case opBlocked:
 		rep.Denials = m.launch.Monitor.Take(req.Origin)
 	case opHandOver:
-		return nil, m.handOver()
+		return nil, handOver(m.trees.HandOvers)
 	default:
 		return nil, api.Errorf(api.Unsupported, "the running keeper is too old to %s", req.Op).WithHint("stop every sandbox, then the daemon")
 	}

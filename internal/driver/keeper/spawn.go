@@ -20,9 +20,9 @@ import (
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
-// GuestEnv is the whole environment of a guest. One processor keeps it small,
-// and it does little but wait.
-var GuestEnv = []string{"GOMAXPROCS=1"}
+// GuestEnv is the whole environment of a guest. It does little but wait, and
+// its memory counts against the sandbox's.
+var GuestEnv = []string{"GOMAXPROCS=1", "GOGC=50"}
 
 // spawn starts the sandbox's first process, which then waits for its plan.
 func (k *keeper) spawn(m *machine) error {

@@ -70,7 +70,7 @@ func (k *keeper) reserve(req *request) (*machine, error) {
 		ids:         rootfs.IDs{Privilege: k.Privilege, Slot: slot, UID: spec.UID, GID: spec.GID},
 		cgroup:      k.host.Cgroup.Child(spec.ID),
 		cpus:        k.chooseCPUs(spec.CPUs),
-		startedAt:   time.Now(),
+		willPath:    filepath.Join(k.Dir, spec.ID+willSuffix),
 		done:        make(chan struct{}),
 	}, nil
 }
@@ -111,7 +111,11 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	if m.trees, err = builder.Build(m.spec); err != nil {
 		return err
 	}
-	m.Writes = m.trees.Writes(m.spec)
+	if m.Writes = m.trees.Writes(m.spec); len(m.trees.HandOvers) > 0 {
+		if err := m.writeWill(nil); err != nil {
+			return err
+		}
+	}
 
 	parts := &Parts{
 		Spec: m.spec, Program: program, IDs: m.ids, Trees: m.trees, Cgroup: m.cgroup, CPUs: m.cpus,
@@ -163,11 +167,10 @@ func (m *machine) awaitBoot() error {
 	if result.Error != "" {
 		return m.explainBoot(result)
 	}
-	var listener *os.File
-	if len(listeners) > 0 {
-		listener = fdpass.Polled(listeners[0])
+	if len(listeners) == 0 {
+		return errors.New("the keeper has no descriptor left for the sandbox's seccomp listener")
 	}
-	m.launch.Monitor.Watch(listener)
+	m.launch.Monitor.Watch(fdpass.Polled(listeners[0]))
 	return nil
 }
 

@@ -9,12 +9,20 @@ import (
 
 // Supervisor returns one for this sandbox that tells denied of each denial.
 func (p *Parts) Supervisor(profile *seccomp.Profile, denied func(thread int, denial api.Denial)) *seccomp.Supervisor {
-	limit, group := p.Spec.Memory, p.Cgroup
+	spec, group := p.Spec, p.Cgroup
 	supervisor := &seccomp.Supervisor{
 		Profile: profile,
 		Denied:  denied,
-		Memory:  func() (total, used api.Size) { return limit, group.Memory() },
-		OwnsID:  p.IDs.Has,
+		Memory:  func() (total, used api.Size) { return spec.Memory, group.Memory() },
+		HasRoom: func(bytes uint64) bool {
+			var fs unix.Statfs_t
+			if (spec.Disk > 0 && !spec.HasWritableMount()) || unix.Statfs(spec.Dir, &fs) != nil {
+				return true
+			}
+			free := fs.Bavail * uint64(fs.Bsize)
+			return bytes <= free && free-bytes >= uint64(spec.DiskReserve)
+		},
+		OwnsID: p.IDs.Has,
 	}
 	for i, mount := range p.Spec.Mounts {
 		var fs unix.Statfs_t

@@ -32,6 +32,7 @@ func (k *keeper) survey() (err error) {
 	if err := k.claimCgroups(); err != nil {
 		return fmt.Errorf("prepare cgroups: %w", err)
 	}
+	k.executeWills()
 	if k.Privilege != store.Root {
 		return nil
 	}

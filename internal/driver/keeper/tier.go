@@ -49,8 +49,7 @@ type Launch struct {
 
 // Monitor learns what a sandbox is denied.
 type Monitor interface {
-	// Watch begins once the plan is carried out. The monitor owns listener, which
-	// is nil unless the plan asked for one.
+	// Watch begins once the plan is carried out. The monitor owns the filter's listener.
 	Watch(listener *os.File)
 	// Take returns and forgets the denials of one job.
 	Take(wire.Origin) []api.Denial

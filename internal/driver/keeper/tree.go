@@ -18,6 +18,7 @@ type process struct {
 	pid      int
 	stopped  bool // or dead
 	ticks    int64
+	started  int64 // ticks after boot
 	threads  int
 	resident int64 // pages
 }
@@ -38,8 +39,8 @@ func tree(root int) []process {
 		}
 		pid, _ := strconv.Atoi(queue[0])
 		processes = append(processes, process{
-			pid: pid, stopped: strings.Contains("TtZX", fields[0]),
-			ticks: number(14) + number(15) + number(16) + number(17), threads: int(number(20)), resident: number(24),
+			pid: pid, stopped: strings.ContainsAny(fields[0], "TtZX"),
+			ticks: number(14) + number(15) + number(16) + number(17), started: number(22), threads: int(number(20)), resident: number(24),
 		})
 		lists, _ := filepath.Glob("/proc/" + queue[0] + "/task/*/children")
 		for _, list := range lists {

@@ -35,10 +35,10 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	launch := &keeper.Launch{
 		Plan: boot.Plan{
 			Root: *parts.Attach(parts.Trees.Root), Steps: steps, Hostname: driver.Hostname, CPUs: parts.CPUs,
-			Rlimits: defaultRlimits(), Landlock: landlock(spec.Mounts), Filter: filter, Listen: true,
+			Rlimits: defaultRlimits(), Landlock: landlock(spec.Mounts), Filter: filter,
 			Capabilities: spec.Capabilities() | driver.GuestCapabilities,
 		},
-		Setup:       wire.Setup{Capabilities: spec.Capabilities(), Rlimits: spec.Rlimits, RefreshMeminfo: spec.Memory > 0},
+		Setup:       wire.Setup{Capabilities: spec.Capabilities(), Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(), RefreshMeminfo: spec.Memory > 0},
 		Limits:      spec.Limits,
 		CommandPids: spec.Pids,
 		Monitor:     newMonitor(parts, profile),

@@ -12,7 +12,7 @@ import (
 )
 
 // bind returns a mount of the host, with all that is mounted beneath it.
-func (b *Builder) bind(mount api.Mount) (*os.File, error) {
+func (b *Builder) bind(mount api.Mount, trees *Trees) (*os.File, error) {
 	source, stat, err := openSource(mount.Source)
 	if err != nil {
 		return nil, err
@@ -21,6 +21,12 @@ func (b *Builder) bind(mount api.Mount) (*os.File, error) {
 	flags := uint64(unix.MOUNT_ATTR_NODEV | unix.MOUNT_ATTR_NOSUID)
 	if mount.Mode != api.ReadWrite {
 		flags |= unix.MOUNT_ATTR_RDONLY
+	} else {
+		handOver := HandOver{Source: mount.Source, IDs: b.IDs, Since: fileTime()} // rootless, to the daemon's own user
+		if b.IDs.Privilege == store.Root {
+			handOver.UID, handOver.GID = int(stat.Uid), int(stat.Gid)
+		}
+		trees.HandOvers = append(trees.HandOvers, handOver)
 	}
 	var idmap *os.File
 	if b.IDs.Privilege == store.Root {

@@ -26,6 +26,8 @@ type Trees struct {
 	Mounts []*os.File // in the order of the spec's
 	Disk   *os.File   // with a disk limit, the file system that holds the writes
 	Others []*os.File // whatever else the tier needs
+
+	HandOvers []HandOver // one for each rw mount
 }
 
 // Close releases the trees. An overlay's last release waits for its disk.
@@ -54,7 +56,7 @@ func (b *Builder) Build(spec *driver.Spec) (*Trees, error) {
 			s.idmap = b.Userns
 		}
 		for _, mount := range spec.Mounts {
-			tree, err := b.bind(mount)
+			tree, err := b.bind(mount, trees)
 			if err != nil {
 				return err
 			}

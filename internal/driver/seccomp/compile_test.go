@@ -79,8 +79,8 @@ func TestWhatASandboxMayCall(t *testing.T) {
 		{"fchmod", [6]uint64{3, 0o4755}, true, Emulate},
 		{"openat", [6]uint64{0, 0, unix.O_CREAT, 0o2755}, true, Deny},
 		{"openat", [6]uint64{0, 0, unix.O_RDONLY | unix.O_DIRECTORY, 0o7777}, true, Allow},
-		{"fallocate", [6]uint64{3, 0, 0, 1 << 20}, false, Allow},
-		{"fallocate", [6]uint64{3, 0, 0, 1 << 40}, false, Absent},
+		{"fallocate", [6]uint64{3, 0, 0, 4096}, false, Allow},
+		{"fallocate", [6]uint64{3, 0, 0, 1 << 40}, false, Emulate},
 	} {
 		if got := Sandbox(c.writable).Decide(NativeCall(Numbers(c.call)[0], c.args)).Action; got != c.want {
 			t.Errorf("%s%v: action %d, want %d", c.call, c.args, got, c.want)

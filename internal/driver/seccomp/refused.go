@@ -85,11 +85,15 @@ var noListener = []Rule{
 		Calls: `seccomp`, When: &Condition{Arg: 1, AnyBit: unix.SECCOMP_FILTER_FLAG_NEW_LISTENER}},
 }
 
+// reservations keep fallocate from filling the host's disk at a stroke, which
+// would give the watchdog no time.
 var reservations = []Rule{
 	{Action: Allow, Why: "these give space back", Calls: `fallocate`,
 		When: &Condition{Arg: 1, AnyBit: unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_COLLAPSE_RANGE}},
-	{Action: Absent, Errno: unix.EOPNOTSUPP, Calls: `fallocate`, When: &Condition{Arg: 3, AnyBit: ^uint32(1<<30 - 1)},
-		Why: "reserving 1 GiB or more at once would outrun the disk watchdog; libc falls back to writing"},
-	{Action: Absent, Errno: unix.EOPNOTSUPP, Calls: `fallocate`, When: &Condition{Arg: 3, Upper: true, AnyBit: ^uint32(0)},
+	{Action: Emulate, Name: reserveRule, Calls: `fallocate`, When: &Condition{Arg: 3, AnyBit: ^uint32(1<<18 - 1)},
+		Why: "from 256 KiB it is quicker than writing, so the keeper looks at the disk first"},
+	{Action: Emulate, Name: reserveRule, Calls: `fallocate`, When: &Condition{Arg: 3, Upper: true, AnyBit: ^uint32(0)},
 		Why: "the same, from 4 GiB"},
 }
+
+const reserveRule = "disk-reserve"

@@ -27,7 +27,7 @@ const (
 	// Absent fails the call as a kernel without the feature would. Programs probe
 	// for these and fall back, so a denial would only be noise.
 	Absent
-	// Emulate has the keeper answer in the kernel's place.
+	// Emulate has the keeper look first, or answer in the kernel's place.
 	Emulate
 )
 
@@ -137,6 +137,9 @@ func (p *Profile) Decide(call Call) *Rule {
 
 // Denial explains why the rule blocked a call.
 func (r *Rule) Denial(call Call) api.Denial {
+	if r.Name == reserveRule {
+		return api.Denial{Kind: api.DeniedDisk, Target: call.name(), Rule: r.Name, Hint: "that would leave the host's disk nearly full; reserve less, or free some space"}
+	}
 	return api.Denial{Kind: api.DeniedSyscall, Target: call.name(), Rule: r.Name, Hint: r.Hint}
 }
 

@@ -4,21 +4,26 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 
 	"github.com/fumehood/fumehood/api"
 )
 
 // Supervisor answers the calls that a profile's filter passes to its listener.
-// It never lets one through: it fails it, or does it itself.
+// It lets none through on the strength of memory or a path, which the caller
+// could change meanwhile.
 type Supervisor struct {
 	Profile *Profile
 	// Denied is told of each denial while its thread still waits for the answer.
 	Denied func(thread int, denial api.Denial)
 	// Memory returns the sandbox's figures for sysinfo(2).
 	Memory func() (total, used api.Size)
+	// HasRoom reports whether the host's disk can spare that many bytes.
+	HasRoom func(bytes uint64) bool
 	// OwnsID reports whether an id of the host is one of the sandbox's.
 	OwnsID func(id int) bool
 	// MountIsOverlay says that an rw mount is on an overlay, like the root.
@@ -37,7 +42,7 @@ type (
 		id    uint64
 		_     int64 // the call's result, which is always 0
 		errno int32
-		_     uint32
+		flags uint32
 	}
 )
 
@@ -47,12 +52,16 @@ type request struct {
 	listener uintptr
 }
 
+const callsPerSecond = 2000
+
 // Serve answers calls until the listener is closed or no process uses the filter.
 func (s *Supervisor) Serve(listener *os.File) {
 	raw, err := listener.SyscallConn()
 	if err != nil {
 		return
 	}
+	// The keeper's time is outside the sandbox's limits.
+	pace := rate.NewLimiter(callsPerSecond, callsPerSecond)
 	_ = raw.Read(func(fd uintptr) (done bool) {
 		for {
 			// Receiving would block this thread, whatever the descriptor's flags.
@@ -65,7 +74,8 @@ func (s *Supervisor) Serve(listener *os.File) {
 			}
 			r := request{listener: fd}
 			if r.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&r.notification)) == nil {
-				reply := response{id: r.id, errno: -int32(s.answer(&r))}
+				time.Sleep(pace.Reserve().Delay())
+				reply := s.answer(&r)
 				_ = r.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply)) // the thread may have been killed
 			}
 		}
@@ -75,21 +85,27 @@ func (s *Supervisor) Serve(listener *os.File) {
 // errRefused is an emulation's way to deny its call.
 var errRefused = errors.New("refused")
 
-func (s *Supervisor) answer(r *request) unix.Errno {
+func (s *Supervisor) answer(r *request) response {
 	rule := s.Profile.Decide(r.Call)
-	err := errRefused
-	if rule.Action == Emulate && r.Number == unix.SYS_SYSINFO {
+	errno, err := unix.EPERM, errRefused
+	switch {
+	case rule.Action != Emulate:
+	case r.Number == unix.SYS_SYSINFO:
 		err = s.sysinfo(r)
-	} else if rule.Action == Emulate {
+	case r.Number != unix.SYS_FALLOCATE:
 		err = s.chmod(r)
+	case s.HasRoom(r.Args[3]):
+		return response{id: r.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	default:
+		errno = unix.ENOSPC
 	}
 	if errors.Is(err, errRefused) {
 		s.Denied(int(r.thread), rule.Denial(r.Call))
 	}
-	if errno, ok := errors.AsType[unix.Errno](err); ok || err == nil {
-		return errno
+	if own, ok := errors.AsType[unix.Errno](err); ok || err == nil {
+		errno = own
 	}
-	return unix.EPERM
+	return response{id: r.id, errno: -int32(errno)}
 }
 
 func (r *request) ioctl(command uintptr, argument unsafe.Pointer) error {

@@ -24,7 +24,7 @@ func Run(control *os.File) error {
 	if err != nil {
 		return fmt.Errorf("receive the plan: %w", err)
 	}
-	listeners, err := plan.apply(trees)
+	listener, err := plan.apply(trees)
 	if err != nil {
 		reply := Reply{Error: err.Error()}
 		if failed, ok := errors.AsType[*stepError](err); ok {
@@ -32,10 +32,8 @@ func Run(control *os.File) error {
 		}
 		return errors.Join(err, fdpass.Send(control, reply))
 	}
-	err = fdpass.Send(control, Reply{}, listeners...)
-	for _, listener := range listeners {
-		err = errors.Join(err, listener.Close()) // whoever holds it can let a call through
-	}
+	// Whoever holds the listener can let a call through.
+	err = errors.Join(fdpass.Send(control, Reply{}, listener), listener.Close())
 	switch {
 	case err != nil:
 		return err
@@ -49,7 +47,7 @@ func Run(control *os.File) error {
 	return fmt.Errorf("start the guest afresh: %w", syscall.Exec("/proc/self/exe", []string{os.Args[0], wire.ServeMode}, os.Environ()))
 }
 
-func (p *Plan) apply(trees []int) (listeners []*os.File, err error) {
+func (p *Plan) apply(trees []int) (listener *os.File, err error) {
 	if p.AsRoot {
 		if err := becomeRoot(); err != nil {
 			return nil, fmt.Errorf("become the sandbox's root: %w", err)

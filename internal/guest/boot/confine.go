@@ -12,16 +12,16 @@ import (
 
 // confine installs Landlock and seccomp while the process still holds
 // CAP_SYS_ADMIN. Without it they need no_new_privs, which would break sudo.
-func (p *Plan) confine() (listeners []*os.File, err error) {
+func (p *Plan) confine() (listener *os.File, err error) {
 	if p.Landlock != nil {
 		if err := p.Landlock.enforce(); err != nil {
 			return nil, fmt.Errorf("enforce Landlock: %w", err)
 		}
 	}
-	if listeners, err = installFilter(p.Filter, p.Listen); err != nil {
+	if listener, err = installFilter(p.Filter); err != nil {
 		return nil, fmt.Errorf("install the seccomp filter: %w", err)
 	}
-	return listeners, capability.Keep(p.Capabilities)
+	return listener, capability.Keep(p.Capabilities)
 }
 
 func (l *Landlock) enforce() error {
@@ -63,22 +63,16 @@ func grant(ruleset uintptr, path string, access uint64) error {
 	return nil
 }
 
-func installFilter(code []byte, listen bool) (listeners []*os.File, err error) {
+func installFilter(code []byte) (*os.File, error) {
 	program := unix.SockFprog{
 		Len:    uint16(len(code) / unix.SizeofSockFilter),
 		Filter: (*unix.SockFilter)(unsafe.Pointer(&code[0])),
 	}
-	var flags uintptr = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
-	if listen {
-		// With the second, a signal cannot make a call give up while the keeper answers it.
-		flags |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-	}
+	const flags = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH | unix.SECCOMP_FILTER_FLAG_NEW_LISTENER |
+		unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV // or a signal could make a call give up while the keeper answers it
 	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return nil, errno
 	}
-	if listen {
-		listeners = append(listeners, os.NewFile(listener, "seccomp listener"))
-	}
-	return listeners, nil
+	return os.NewFile(listener, "seccomp listener"), nil
 }

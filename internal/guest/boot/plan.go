@@ -17,8 +17,7 @@ type Plan struct {
 	Rlimits  []wire.Rlimit
 
 	Landlock *Landlock
-	Filter   []byte // a seccomp program
-	Listen   bool   // send the filter's listener to the keeper, with the reply
+	Filter   []byte // a seccomp program, whose listener goes to the keeper with the reply
 	// Capabilities are all that the process keeps, as a bit set.
 	Capabilities uint64
 

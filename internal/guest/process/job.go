@@ -48,6 +48,9 @@ func (j *job) kill(timeout bool) {
 		return
 	}
 	j.killed, j.timedOut = true, j.timedOut || timeout
+	if !j.ended {
+		_ = unix.Kill(-j.pid, unix.SIGKILL) // no fork can outrun this, for those still in the group
+	}
 	j.tag.killAll()
 }
 

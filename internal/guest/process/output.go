@@ -1,7 +1,10 @@
 package process
 
 import (
+	"cmp"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fumehood/fumehood/internal/wire"
@@ -14,16 +17,16 @@ const readerGrace = time.Minute
 // output is what a job wrote, and how it ended.
 //
 // A background job never waits: its oldest bytes are dropped. A foreground job
-// waits once half the ring is unsent. The other half keeps what was sent, which
-// a dying daemon may not have passed on.
+// waits for its slowest follower. Most of the ring then keeps what was sent,
+// which a dying daemon may not have passed on.
 type output struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	ring    ring
 
 	lossless  bool
-	sent      int64
-	followers int
+	followers []*reader
+	sent      int64 // to all of them, or to the last that left
 	grace     *time.Timer
 	discarded bool
 
@@ -32,8 +35,17 @@ type output struct {
 	exitWasIn bool // a daemon has been told
 }
 
-func newOutput(foreground bool) *output {
-	o := &output{lossless: foreground}
+// The least that a ring grows to.
+const (
+	foregroundFloor = 1 << 20
+	backgroundFloor = 2 * wire.Tail
+)
+
+func newOutput(foreground bool, budget *atomic.Int64) *output {
+	o := &output{lossless: foreground, ring: ring{floor: backgroundFloor, budget: budget}}
+	if foreground {
+		o.ring.floor = foregroundFloor
+	}
 	o.changed.L = &o.mu
 	return o
 }
@@ -56,11 +68,11 @@ func (o *output) append(kind wire.Kind, data []byte) {
 	})
 }
 
-// The share of the ring that may be unsent: while a job runs, and then with what
+// The share of a ring's floor that may be unsent: while a job runs, and then with what
 // is left in its pipes, so that its end does not wait for a reader.
 const (
-	roomWhileRunning = 0.5
-	roomAtExit       = 0.75
+	roomWhileRunning = 0.25
+	roomAtExit       = 0.5
 )
 
 func (o *output) waitForRoom(room float64) {
@@ -75,19 +87,33 @@ func (o *output) finish(exit *wire.Exit) {
 	o.update(func() { o.exit, o.exitAt = exit, o.ring.end })
 }
 
-// follow counts a reader that the job must wait for, until it leaves.
-func (o *output) follow() (leave func()) {
+// follow has the job wait for a reader, until it leaves.
+func (o *output) follow(r *reader) (leave func()) {
 	o.update(func() {
-		if o.followers++; o.grace != nil {
+		if o.followers = append(o.followers, r); o.grace != nil {
 			o.grace.Stop()
 		}
+		o.noteProgress()
 	})
 	return func() {
 		o.update(func() {
-			if o.followers--; o.followers == 0 && o.lossless {
+			o.followers = slices.DeleteFunc(o.followers, func(other *reader) bool { return other == r })
+			switch {
+			case len(o.followers) > 0:
+				o.noteProgress()
+			case r.finished:
+				o.lossless = false
+			case o.lossless:
 				o.grace = time.AfterFunc(readerGrace, func() { o.update(func() { o.lossless = false }) })
 			}
 		})
+	}
+}
+
+// noteProgress needs the lock.
+func (o *output) noteProgress() {
+	if len(o.followers) > 0 {
+		o.sent = slices.MinFunc(o.followers, func(a, b *reader) int { return cmp.Compare(a.offset, b.offset) }).offset
 	}
 }
 
@@ -95,12 +121,15 @@ func (o *output) follow() (leave func()) {
 func (o *output) retained() (size int, done bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return len(o.ring.data), o.exitWasIn && !o.lossless
+	return len(o.ring.data), o.exitWasIn && !o.lossless && len(o.followers) == 0
 }
 
 // discard frees the ring, though processes that the job left may write on.
 func (o *output) discard() {
-	o.update(func() { o.discarded, o.ring = true, ring{start: o.ring.end, end: o.ring.end} })
+	o.update(func() {
+		o.discarded = true
+		o.ring.free()
+	})
 }
 
 func (o *output) counts() wire.Output {

@@ -13,10 +13,11 @@ type reader struct {
 	*output
 	stream  *wire.Stream
 	request *wire.Attach
-	offset  int64
 	until   int64 // output that was there already is sent even if it came after the exit
 
 	// Guarded by the output's lock.
+	offset     int64
+	finished   bool // it has been sent the exit
 	hungUp     bool
 	startIsDue bool
 }
@@ -24,7 +25,7 @@ type reader struct {
 func (j *job) stream(stream *wire.Stream, request *wire.Attach) error {
 	r := &reader{output: j.output, stream: stream, request: request, offset: request.Offset, until: j.output.counts().Written}
 	if request.Follow && !request.Quiet {
-		defer r.follow()()
+		defer r.follow(r)()
 	}
 	hangUp := stream.HungUp()
 	go func() {
@@ -85,16 +86,13 @@ func (r *reader) queueNext() (last bool, err error) {
 		r.stream.Queue(kind, data)
 		r.offset += int64(len(data))
 	}
-	consuming := r.request.Follow && !r.request.Quiet
-	if consuming {
-		r.sent = max(r.sent, r.offset)
-	}
+	r.noteProgress()
 
 	switch {
 	case r.offset < end:
 		return false, nil
 	case r.exit != nil:
-		r.exitWasIn, r.lossless = true, r.lossless && !consuming
+		r.exitWasIn, r.finished = true, true
 		return true, r.stream.QueueMessage(wire.Progress{Exit: r.exit})
 	case !r.request.Follow:
 		return true, r.stream.QueueMessage(wire.Progress{Idle: true})

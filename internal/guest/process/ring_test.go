@@ -2,16 +2,23 @@ package process
 
 import (
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
 func TestRingKeepsTheNewestBytesOfEachStreamInOrder(t *testing.T) {
-	// Large writes reach the limit on bytes, and tiny ones the limit on runs.
-	for _, c := range []struct{ writes, largest int }{{300, wire.MaxData}, {4 * ringRuns, 2}} {
+	// Large writes reach a limit on bytes, and tiny ones the limit on runs.
+	for _, c := range []struct{ writes, largest, budget, holds int }{
+		{300, wire.MaxData, 2 * ringBytes, ringBytes},
+		{300, wire.MaxData, 100_001, 100_001},
+		{300, wire.MaxData, 0, backgroundFloor},
+		{4 * ringRuns, 2, ringBytes, ringBytes},
+	} {
 		random := rand.New(rand.NewPCG(3, 4))
-		var r ring
+		r := ring{floor: backgroundFloor, budget: new(atomic.Int64)}
+		r.budget.Store(int64(c.budget))
 		var written []byte
 		var kinds []wire.Kind
 		for range c.writes {
@@ -21,10 +28,10 @@ func TestRingKeepsTheNewestBytesOfEachStreamInOrder(t *testing.T) {
 			}
 			r.append(kind, written[from:])
 		}
-		if r.end != int64(len(written)) || r.start == 0 || len(r.data) > ringBytes || len(r.runs) > ringRuns {
+		if r.end != int64(len(written)) || r.start == 0 || len(r.data) > c.holds || len(r.runs) > ringRuns {
 			t.Fatalf("holds %d to %d of %d, in %d bytes and %d runs", r.start, r.end, len(written), len(r.data), len(r.runs))
 		}
-		if r.end-r.start < ringBytes && len(r.runs) < ringRuns {
+		if r.end-r.start < int64(c.holds) && len(r.runs) < ringRuns {
 			t.Fatalf("dropped more than it had to: holds %d bytes in %d runs", r.end-r.start, len(r.runs))
 		}
 		for offset := r.start; offset < r.end; {
@@ -35,6 +42,9 @@ func TestRingKeepsTheNewestBytesOfEachStreamInOrder(t *testing.T) {
 				}
 				offset++
 			}
+		}
+		if r.free(); r.budget.Load() != int64(c.budget) {
+			t.Errorf("the budget went from %d to %d", c.budget, r.budget.Load())
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,11 +15,8 @@ import (
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
-// What is kept of jobs whose end the daemon has seen.
-const (
-	keptJobs   = 64
-	keptOutput = 4 << 20
-)
+// keptJobs is how many ended jobs are kept, if they fit half of the output budget.
+const keptJobs = 64
 
 // Table holds the jobs of a sandbox.
 type Table struct {
@@ -26,19 +24,23 @@ type Table struct {
 	spawner *spawner
 	users   users
 	signals sync.Once
+	budget  atomic.Int64 // what is left of the setup's
 
 	// mu is held from before a fork until its pid is in running, so that the
 	// reaper knows every child that it finds.
 	mu       sync.Mutex
 	jobs     []*job // oldest first
 	running  map[int]*job
-	watching bool // a check is due
+	disowned map[int]bool // jobs that a daemon was told never started
+	watching bool         // a check is due
 }
 
 // NewTable returns an empty table. Its commands join the cgroups whose open
 // thread lists are given.
 func NewTable(setup wire.Setup, cgroups []int) *Table {
-	return &Table{setup: setup, spawner: newSpawner(setup.Capabilities, cgroups), running: map[int]*job{}}
+	t := &Table{setup: setup, spawner: newSpawner(setup.Capabilities, cgroups), running: map[int]*job{}, disowned: map[int]bool{}}
+	t.budget.Store(setup.OutputBudget)
+	return t
 }
 
 // Start runs a job and streams it. A background job's stream ends once it runs.
@@ -63,13 +65,16 @@ func (t *Table) Start(stream *wire.Stream, request *wire.Start) error {
 }
 
 func (t *Table) launch(request *wire.Start, program *program) (*job, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.disowned[request.Job] {
+		return nil, api.Errorf(api.Conflict, "job %d was given up before it started", request.Job)
+	}
 	streams, err := openStdio(request, program.user)
 	if err != nil {
 		return nil, err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	j := &job{id: request.Job, stdio: streams, output: newOutput(!request.Background), startedAt: time.Now(), alone: !hasChildren()}
+	j := &job{id: request.Job, stdio: streams, output: newOutput(!request.Background, &t.budget), startedAt: time.Now(), alone: !hasChildren()}
 	pidfd := -1
 	j.pid, j.tag, err = t.spawner.spawn(program, streams, &pidfd)
 	streams.closeChildEnds()
@@ -96,7 +101,7 @@ func (t *Table) forgetOldJobs() {
 		if !done {
 			continue
 		}
-		if jobs, bytes = jobs+1, bytes+size; jobs > keptJobs || bytes > keptOutput {
+		if jobs, bytes = jobs+1, bytes+size; jobs > keptJobs || int64(bytes) > t.setup.OutputBudget/2 {
 			j.tag.release()
 			j.output.discard()
 			t.jobs = slices.Delete(t.jobs, i, i+1)
@@ -115,6 +120,14 @@ func (t *Table) find(id int) (*job, error) {
 
 // Attach streams a job from an offset.
 func (t *Table) Attach(stream *wire.Stream, request *wire.Attach) error {
+	if request.Quiet {
+		// A new daemon may ask before the last one's start has been read.
+		t.mu.Lock()
+		if !slices.ContainsFunc(t.jobs, func(j *job) bool { return j.id == request.Job }) {
+			t.disowned[request.Job] = true
+		}
+		t.mu.Unlock()
+	}
 	j, err := t.find(request.Job)
 	if err != nil {
 		return err

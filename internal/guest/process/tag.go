@@ -1,7 +1,9 @@
 package process
 
 import (
+	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -54,7 +56,7 @@ func (t tag) marks(pid int) bool {
 
 // signal signals the processes that have the tag, and reports whether there were any.
 func (t tag) signal(signal unix.Signal) (found bool) {
-	for _, pid := range commandPIDs() {
+	for _, pid := range slices.Backward(commandPIDs()) { // the newest may be about to fork and exit
 		if t.marks(pid) {
 			found = true
 			_ = unix.Kill(pid, signal) // it may have just exited
@@ -66,19 +68,29 @@ func (t tag) signal(signal unix.Signal) (found bool) {
 // killAll returns once no process has the tag. It gives up waiting for one that
 // is stuck in the kernel, which will die when it gets out.
 func (t tag) killAll() {
-	for deadline := time.Now().Add(5 * time.Second); t.signal(unix.SIGKILL) && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
+	// A process that forks and exits can slip through a scan, so an empty one
+	// proves nothing if there was a fork meanwhile. Other jobs may fork forever.
+	const emptyScans = 200
+	for empty, deadline := 0, time.Now().Add(5*time.Second); empty < emptyScans && time.Now().Before(deadline); {
+		before := lastPID()
+		if t.signal(unix.SIGKILL) {
+			empty = 0
+			time.Sleep(100 * time.Microsecond)
+		} else if empty++; lastPID() == before {
+			return
+		}
 	}
+}
+
+func lastPID() string {
+	text, _ := os.ReadFile("/proc/loadavg")
+	return string(text[bytes.LastIndexByte(text, ' ')+1:])
 }
 
 // commandPIDs lists every process but the guest.
 func commandPIDs() []int {
-	pids := numberedEntries("/proc")
-	for i, pid := range pids {
-		if pid == os.Getpid() {
-			return append(pids[:i], pids[i+1:]...)
-		}
-	}
+	pids := slices.DeleteFunc(numberedEntries("/proc"), func(pid int) bool { return pid == 1 })
+	slices.Sort(pids)
 	return pids
 }
 
