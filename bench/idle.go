@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -14,12 +15,14 @@ import (
 func idle(l *lab) ([]row, error) {
 	const count, compared = 1000, 100
 	before, err := settledMemory()
-	var starts samples
+	var starts, control samples
+	bareTrue := l.command("/bin/true")
 	for i := 0; i < count && err == nil; i++ {
 		err = starts.time(func() error {
 			_, err := l.createAndRun(api.Spec{})
 			return err
 		})
+		err = errors.Join(err, control.time(bareTrue))
 	}
 	if err != nil {
 		return nil, err
@@ -29,11 +32,18 @@ func idle(l *lab) ([]row, error) {
 		return nil, err
 	}
 	each := float64(after-before) / count / 1e6
-	return append(
-		[]row{{work: "Memory of an idle sandbox, 1,000 at once", ours: fmt.Sprintf("%.2f MB", each), figure: each, target: 3, unit: " MB"}},
-		// A tenth is about what two runs of a hundred differ by.
-		ratio("The last 100 of them to start", starts[count-compared:].median(), "the first 100", starts[:compared].median(), 1.1)...,
-	), l.removeAll()
+	// The machine's own speed drifts over these seconds, so each end is set against its own forks.
+	inForks := func(from int) float64 {
+		return float64(starts[from:from+compared].median()) / float64(control[from:from+compared].median())
+	}
+	first, last := inForks(0), inForks(count-compared)
+	return []row{
+		{work: "Memory of an idle sandbox, 1,000 at once", ours: fmt.Sprintf("%.2f MB", each), figure: each, target: 3, unit: " MB"},
+		{
+			work: "The last 100 of them to start", ours: fmt.Sprintf("%.1f forks", last), peer: fmt.Sprintf("the first 100, %.1f forks", first),
+			figure: last / first, target: 1, unit: "x",
+		},
+	}, l.removeAll()
 }
 
 // settledMemory waits for the kernel to finish freeing what came before.

@@ -32,6 +32,7 @@ func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spe
 	defer b.life.Unlock()
 	defer func() {
 		if err != nil {
+			m.withdraw(&b.record)
 			err = errors.Join(err, b.destroy(errRemoved))
 		}
 	}()

@@ -187,23 +187,29 @@ func (b *Box) halt(discard bool, cause error) error {
 }
 
 func (b *Box) remove(cause error) error {
-	// With its row gone, the next daemon finishes this if it is cut short.
-	if err := b.manager.rows.delete(b.ID); err != nil {
+	if err := b.unlist(); err != nil {
 		return err
 	}
 	return b.destroy(cause)
 }
 
-// destroy releases all that a sandbox without a row has.
-func (b *Box) destroy(cause error) error {
+// unlist is the moment of removal. If the rest is cut short, the next daemon does it.
+func (b *Box) unlist() error {
+	if err := b.manager.rows.delete(b.ID); err != nil {
+		return err
+	}
+	b.manager.runs.retire(b)
 	b.manager.withdraw(&b.record)
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.removed = true; b.expiry != nil {
 		b.expiry.Stop()
 	}
-	b.mu.Unlock()
+	return nil
+}
+
+// destroy releases all that a sandbox without a row has.
+func (b *Box) destroy(cause error) error {
 	defer b.manager.config.Images.Release(b.ID)
-	err := b.halt(true, cause)
-	b.manager.runs.retire(b)
-	return errors.Join(err, removeTree(b.dir))
+	return errors.Join(b.halt(true, cause), removeTree(b.dir))
 }

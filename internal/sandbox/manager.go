@@ -77,12 +77,13 @@ func (m *Manager) Close() {
 func (m *Manager) leaving() bool { return m.parent.Err() != nil || m.ctx.Err() != nil }
 
 // background runs work that Close waits for, unless Close has begun.
-func (m *Manager) background(work func()) {
+func (m *Manager) background(work func()) (started bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.ctx.Err() == nil {
+	if started = m.ctx.Err() == nil; started {
 		m.workers.Go(work)
 	}
+	return started
 }
 
 // Find returns one of the caller's sandboxes.

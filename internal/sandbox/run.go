@@ -79,8 +79,8 @@ func (m *Manager) unwarned(warnings []string) (fresh []string) {
 }
 
 // attend keeps a throwaway for as long as a client streams from it. The exit is
-// held back until the sandbox is gone, so that whoever sees it finds nothing
-// left, and the files of its mounts handed over.
+// held back until the sandbox is gone, so that whoever sees it does not find the
+// sandbox listed, and finds the files of its mounts handed over.
 func (b *Box) attend(emit Emit, stream func(Emit) error) error {
 	if b.Run == nil {
 		return stream(emit)
@@ -130,7 +130,28 @@ func (b *Box) removeIfAbandoned() {
 			return
 		}
 	}
-	if err := b.Remove(context.Background()); err != nil && !errors.Is(err, api.NotFound) {
-		slog.Error("remove a throwaway sandbox", "sandbox", b.ID, "error", err)
+	unlisted, removed := make(chan struct{}), make(chan struct{})
+	started := b.manager.background(func() {
+		defer close(removed)
+		err := b.change(func() error {
+			if err := b.unlist(); err != nil {
+				return err
+			}
+			close(unlisted)
+			return b.destroy(errRemoved)
+		})
+		if err != nil && !errors.Is(err, api.NotFound) {
+			slog.Error("remove a throwaway sandbox", "sandbox", b.ID, "error", err)
+		}
+	})
+	if !started {
+		return
+	}
+	if len(b.Spec.Mounts) > 0 {
+		<-removed // until then its processes could touch the host's files
+	}
+	select {
+	case <-unlisted: // the rest would add a quarter to a short run
+	case <-removed:
 	}
 }

@@ -72,9 +72,12 @@ func (k *runKeys) retire(b *Box) {
 	defer k.mu.Unlock()
 	switch run := k.runs[key]; {
 	case run == nil || run.box != b:
-	case step == nil || step.End == nil:
+	case step == nil:
 		delete(k.runs, key)
 	default:
+		if step.End == nil {
+			step.End = lost(&step.Beginning, errRemoved)
+		}
 		run.step, k.retired = step, append(k.retired, key)
 	}
 	if len(k.retired) > rememberedRuns {

@@ -46,8 +46,12 @@ func (k *keeper) spawn(m *machine) error {
 	// Left to map the ids itself, Go would copy the keeper's memory to fork. This
 	// way the process runs before it has ids, on ambient capabilities.
 	sys := &syscall.SysProcAttr{Cloneflags: namespaces | unix.CLONE_VFORK | unix.CLONE_VM, Setsid: true, AmbientCaps: everyCapability()}
-	attr := &syscall.ProcAttr{Env: GuestEnv, Sys: sys, Files: []uintptr{null.Fd(), uintptr(log[1]), uintptr(log[1]), theirs.Fd(), k.guest.Fd()}}
+	files := []uintptr{null.Fd(), uintptr(log[1]), uintptr(log[1]), theirs.Fd(), k.guest.Fd()}
+	attr := &syscall.ProcAttr{Env: GuestEnv, Sys: sys, Files: files}
 	err = thread.Throwaway(func() error {
+		if err := thread.KeepOnly(files); err != nil {
+			return err
+		}
 		entered, err := m.cgroup.Enter(sys)
 		if err != nil {
 			return fmt.Errorf("enter the sandbox's cgroup: %w", err)

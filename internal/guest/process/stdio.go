@@ -33,39 +33,56 @@ func openStdio(request *wire.Start, user account.User) (*stdio, error) {
 		err = s.openPipes(request.OpenStdin || len(request.Stdin) > 0)
 	}
 	if err != nil {
-		s.closeChildEnds()
+		s.handOff()
 		s.close()
 		return nil, err
 	}
 	// Programs reopen these as /dev/stdout and the like, which only their owner may.
-	for _, fd := range s.child {
-		_ = unix.Fchown(int(fd), user.UID, -1) // the exec reports a user that the sandbox cannot have
+	for _, fd := range s.childEnds {
+		_ = unix.Fchown(fd, user.UID, -1) // the exec reports a user that the sandbox cannot have
+	}
+	if s.slave != nil {
+		_ = s.slave.Chown(user.UID, -1)
 	}
 	return s, nil
 }
 
 func (s *stdio) openPipes(withInput bool) error {
 	for fd, kind := range []wire.Kind{0, wire.KindData, wire.KindStderr} {
+		if fd == 0 && !withInput {
+			null, err := devNull()
+			if s.child[0] = uintptr(null); err != nil {
+				return os.NewSyscallError("open /dev/null", err)
+			}
+			continue
+		}
 		var ends [2]int
 		if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 			return os.NewSyscallError("pipe", err)
 		}
 		theirs := ends[1]
-		switch {
-		case fd > 0:
-			s.sources = append(s.sources, &source{file: fdpass.Polled(ends[0]), kind: kind})
-		case withInput:
+		if fd == 0 {
 			theirs, s.input.file = ends[0], fdpass.Polled(ends[1])
-		default:
-			theirs = ends[0]
-			_ = unix.Close(ends[1])
+		} else {
+			s.sources = append(s.sources, &source{fd: ends[0], kind: kind})
 		}
 		s.child[fd], s.childEnds = uintptr(theirs), append(s.childEnds, theirs)
 	}
 	return nil
 }
 
-func (s *stdio) closeChildEnds() { fdpass.Close(s.childEnds) }
+var devNull = sync.OnceValues(func() (int, error) { return unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+
+// handOff closes the child's ends and readies ours. It comes after the fork,
+// when the child no longer waits for it.
+func (s *stdio) handOff() {
+	fdpass.Close(s.childEnds)
+	for _, source := range s.sources {
+		if source.file == nil {
+			source.file = fdpass.Polled(source.fd)
+		}
+	}
+}
 
 // release lets go of all but what the job's leftover processes may write to.
 func (s *stdio) release() {
@@ -82,6 +99,7 @@ func (s *stdio) close() {
 
 // source is a pipe or terminal that a job writes to.
 type source struct {
+	fd   int // until it is file
 	file *os.File
 	kind wire.Kind
 	mu   sync.Mutex // held from a read until its bytes are kept, so that they stay in order

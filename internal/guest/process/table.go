@@ -77,7 +77,7 @@ func (t *Table) launch(request *wire.Start, program *program) (*job, error) {
 	j := &job{id: request.Job, stdio: streams, output: newOutput(!request.Background, &t.budget), startedAt: time.Now(), alone: !hasChildren()}
 	pidfd := -1
 	j.pid, j.tag, err = t.spawner.spawn(program, streams, &pidfd)
-	streams.closeChildEnds()
+	streams.handOff()
 	if err != nil {
 		streams.close()
 		return nil, program.explain(err)
