@@ -29,6 +29,8 @@ import (
 const (
 	defaultPatience = 15 * time.Second
 	connectTimeout  = 10 * time.Second
+	idleTimeout     = time.Minute // less than the daemon's, which would race with a request
+	maxIdle         = 64
 )
 
 // Config says how to reach a daemon. It needs URL or Socket.
@@ -63,8 +65,9 @@ func ConfigFromEnv() (Config, error) {
 // Client is a connection pool to one daemon. It is safe for concurrent use.
 type Client struct {
 	transport *http.Transport
-	base      string // the URL that routes are appended to
-	address   string // what errors call the daemon's place
+	direct    directTransport // has a dial only for a local daemon
+	base      string          // the URL that routes are appended to
+	address   string          // what errors call the daemon's place
 	token     string
 	patience  time.Duration
 }
@@ -83,8 +86,8 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		transport: &http.Transport{
 			DisableCompression:  true,
-			MaxIdleConnsPerHost: 64,
-			IdleConnTimeout:     time.Minute, // less than the daemon's, which would race with a request
+			MaxIdleConnsPerHost: maxIdle,
+			IdleConnTimeout:     idleTimeout,
 			TLSHandshakeTimeout: connectTimeout,
 		},
 		patience: cmp.Or(config.Patience, defaultPatience),
@@ -103,7 +106,10 @@ func New(config Config) (*Client, error) {
 }
 
 // Close drops the connections that are not in use.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+	c.direct.closeIdle()
+}
 
 func (c *Client) useTCP(config Config) error {
 	remote, err := url.Parse(config.URL)
@@ -146,6 +152,7 @@ func (c *Client) useSocket(config Config) {
 		}
 		return dialSocket(ctx, config.Socket)
 	}
+	c.direct.dial = c.transport.DialContext
 }
 
 func dialSocket(ctx context.Context, path string) (net.Conn, error) {

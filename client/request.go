@@ -25,11 +25,13 @@ type request struct {
 	query  url.Values
 	json   any       // the body, to be encoded
 	raw    io.Reader // the body, as it is; the caller keeps the job of closing it
+	whole  bool      // the reply is read to its end before any of it is used
 }
 
 // fetch makes a request and decodes its reply.
 func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
 	var value T
+	r.whole = true
 	reply, err := c.open(ctx, r)
 	if err != nil {
 		return value, err
@@ -47,6 +49,7 @@ func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
 
 // do makes a request whose reply says nothing but that it worked.
 func (c *Client) do(ctx context.Context, r request) error {
+	r.whole = true
 	reply, err := c.open(ctx, r)
 	if err != nil {
 		return err
@@ -60,8 +63,12 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	var transport http.RoundTripper = c.transport
+	if r.whole && r.raw == nil && c.direct.dial != nil {
+		transport = &c.direct
+	}
 	// The API never redirects, and the token must not follow anyone who does.
-	reply, err := c.transport.RoundTrip(req)
+	reply, err := transport.RoundTrip(req)
 	if err != nil {
 		return nil, c.explain(ctx, err)
 	}

@@ -180,6 +180,7 @@ func (b *Box) halt(discard bool, cause error) error {
 	s.cancel(cause)
 	err := s.machine.Stop(context.Background(), discard)
 	s.abandonJobs()
+	b.log.Rest()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.session = nil

@@ -99,6 +99,7 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 		_, _, _ = m.runs.claim(ctx, name{b.Tenant, b.Run.Key}, func() (*Box, error) { return b, nil })
 		time.AfterFunc(reattachGrace, b.awaitClient)
 	}
+	defer b.log.Rest()
 	return errors.Join(append(errs, b.recoverSteps())...)
 }
 

@@ -29,12 +29,13 @@ type line struct {
 	End    *Ending    `json:"end,omitempty"`
 }
 
-// Log is one sandbox's timeline. It keeps only an index in memory, and no open file.
+// Log is one sandbox's timeline. It keeps only an index in memory.
 type Log struct {
 	path   string
 	broken error
 
 	mu    sync.Mutex
+	file  *os.File // open from a write until the next Rest
 	size  int64
 	steps []place // of step i+1
 	keys  map[string]int
@@ -125,23 +126,30 @@ func (l *Log) append(entry line) error {
 		return err
 	}
 	text = append(text, '\n')
-	// Package os would add four system calls to these three.
-	fd, err := syscall.Open(l.path, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_CLOEXEC, 0o600)
+	if l.file == nil {
+		l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE, 0o600)
+	}
 	if err == nil {
-		defer syscall.Close(fd)
-		var written int
-		if written, err = syscall.Pwrite(fd, text, l.size); err == nil && written < len(text) {
-			err = errors.Join(syscall.ENOSPC, syscall.Ftruncate(fd, l.size))
+		if _, err = l.file.WriteAt(text, l.size); err != nil {
+			_ = l.file.Truncate(l.size) // or else the next line overwrites the part
 		}
 	}
 	if errors.Is(err, syscall.ENOSPC) {
 		return api.Errorf(api.NoSpace, "cannot record the step: the disk that holds %s is full", l.path)
 	}
 	if err != nil {
-		return fmt.Errorf("record the step in %s: %w", l.path, err)
+		return fmt.Errorf("record the step: %w", err)
 	}
 	l.index(entry, len(text))
 	return nil
+}
+
+// Rest closes the log's file until the next step.
+func (l *Log) Rest() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_ = l.file.Close() // nil unless a step was written, which has reported any failure
+	l.file = nil
 }
 
 // Keyed returns the latest step that began with an idempotency key, or 0.
