@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -160,4 +161,36 @@ func TestARetryWithItsKeyRunsNothing(t *testing.T) {
 		equal(t, b.ok(b.script("echo x >> f; echo done", "--idempotency-key", "k")...), "done\n")
 		equal(t, b.sh("cat f"), "x")
 	})
+}
+
+func TestRunsWithOneKeyRunOnce(t *testing.T) {
+	t.Parallel()
+	fh, dir := shared.cli(t), folderOf(t, nil)
+	run := api.Run{
+		Sandbox: api.Spec{Mounts: []api.Mount{{Source: dir, Target: "/m", Mode: api.ReadWrite}}},
+		Command: api.Command{Argv: []string{"sh", "-c", "echo x | tee -a /m/f"}, IdempotencyKey: unique()},
+	}
+	again := func() {
+		if result, err := fh.client.Run(t.Context(), run); err != nil || result.Stdout != "x\n" {
+			t.Errorf("got %+v, %v", result, err)
+		}
+	}
+	var together sync.WaitGroup
+	for range 4 {
+		together.Go(again)
+	}
+	together.Wait()
+	again()
+	equal(t, contentOf(t, dir+"/f"), "x\n")
+}
+
+func TestATimeoutCatchesAProcessThatKeepsForking(t *testing.T) {
+	t.Parallel()
+	b := shared.cli(t).create()
+	b.write("hop.py", "import os\nfor _ in range(100000):\n    os.fork() and os._exit(0)\n    os.setsid()\n")
+	for range 5 {
+		equal(t, b.attempt("python3 hop.py; "+forever, "--timeout", "500ms").TimedOut, true)
+		// A survivor would take process numbers between these two.
+		equal(t, b.sh("a=$(sh -c 'echo $$'); python3 -c 'sum(range(10**6))'; b=$(sh -c 'echo $$'); echo $((b - a < 10))"), "1")
+	}
 }

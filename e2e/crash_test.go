@@ -179,3 +179,26 @@ func TestAKillAtAnyMomentLeavesNothingStray(t *testing.T) {
 		}
 	})
 }
+
+func TestASandboxThatCannotBeRecoveredCanStillBeRemoved(t *testing.T) {
+	t.Parallel()
+	fh := ownDaemon(t)
+	broken, sound := fh.create(), fh.create()
+	fh.ok("daemon", "stop")
+	must(t, os.WriteFile(fh.home+"/sandboxes/"+broken.id+"/timeline.jsonl", []byte(`{"format":99}`+"\n"), 0o600))
+	equal(t, sound.sh("echo fine"), "fine")
+	mentions(t, broken.status().Reason, "format 99")
+	fh.ok("rm", broken.id)
+}
+
+func TestAKilledKeeperLeavesNoPausedProcessUnprivileged(t *testing.T) {
+	t.Parallel()
+	fh := ownDaemon(t)
+	b := fh.create()
+	b.background(forever)
+	fh.ok("pause", b.id)
+	keeper := fh.keeper(t)
+	inside := descendants(int(keeper))
+	keeper.kill()
+	eventually(t, "its processes are gone", func() bool { return len(inside) > 1 && !slices.ContainsFunc(inside, process.alive) })
+}

@@ -89,3 +89,29 @@ func TestTheTimelineHasEveryAction(t *testing.T) {
 		mentions(t, b.ok("timeline", b.id), "sh -c 'exit 3'", "missing")
 	})
 }
+
+func TestASecondReaderCostsTheFirstNothing(t *testing.T) {
+	t.Parallel()
+	const size = 8 << 20
+	b := shared.cli(t).create()
+	slow, err := b.ExecStream(t.Context(), api.Command{Argv: words(fmt.Sprint("head -c ", size, " /dev/zero"))})
+	must(t, err)
+	fast := b.start("logs", b.id, "1", "-f")
+	fast.await("\x00")
+	var got strings.Builder
+	_, err = slow.Copy(&got, &got)
+	must(t, err)
+	equal(t, got.Len(), size)
+	equal(t, fast.wait().Code, 0)
+}
+
+func TestStoppingAPausedSandboxKeepsItsJobsOutput(t *testing.T) {
+	inBothTiers(t, func(t *testing.T, b box) {
+		job := b.background("echo hello; exec " + forever)
+		eventually(t, "the job has written", func() bool { return b.job(job).OutputBytes > 0 })
+		b.ok("pause", b.id)
+		b.ok("stop", b.id)
+		equal(t, b.ok("logs", b.id, job), "hello\n")
+		equal(t, b.job(job).Outcome.ExitCode, api.ExitSignaled+int(syscall.SIGTERM))
+	})
+}

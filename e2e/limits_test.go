@@ -118,3 +118,31 @@ func TestTheWatchdogFreezesAWriterBeforeTheDiskFillsAsRoot(t *testing.T) {
 		equal(t, idle.sh("echo room > f; cat f"), "room")
 	})
 }
+
+func TestReservingSpaceCannotOutrunTheWatchdogAsRoot(t *testing.T) {
+	onBothTiers(t, func(t *testing.T, fh cli) {
+		b := ownDaemonIn(t, smallDisk(t, api.GiB), "FUMEHOOD_DISK_RESERVE=500m").on(fh.tier).create()
+		b.sh("fallocate -l 300M fits")
+		denied(t, b.attempt("fallocate -l 300M too-much"), api.DeniedDisk, "fallocate", "disk-reserve")
+		equal(t, b.status().State, api.Running)
+	})
+}
+
+func TestAFrozenUploadSaysWhyAsRoot(t *testing.T) {
+	t.Parallel()
+	b := ownDaemonIn(t, smallDisk(t, api.GiB), "FUMEHOOD_DISK_RESERVE=850m").create()
+	got := b.try("cp", hugeFile(t, 900*api.MiB).Name(), b.id+":big")
+	mentions(t, got.Stderr, "nearly full", "fumehood resume")
+}
+
+func TestKeptOutputStaysWithinASmallMemoryLimit(t *testing.T) {
+	t.Parallel()
+	b := shared.cli(t).create("--memory", "24m")
+	for range 20 {
+		job := b.background("head -c 3M /dev/zero; exec " + forever)
+		eventually(t, "the job has written it all", func() bool { return b.job(job).OutputBytes == 3<<20 })
+	}
+	for range 4 {
+		equal(t, len(b.ok(b.script("head -c 5M /dev/zero")...)), 5<<20)
+	}
+}

@@ -61,3 +61,41 @@ func TestAReadOnlyRootLeavesTmpfsWritable(t *testing.T) {
 		mentions(t, b.attempt("head -c 2M /dev/zero > /scratch/big").Stderr, "No space left")
 	})
 }
+
+func ownerOf(t *testing.T, path string) int {
+	t.Helper()
+	var stat syscall.Stat_t
+	must(t, syscall.Lstat(path, &stat))
+	return int(stat.Uid)
+}
+
+func TestAChownInsideCannotTakeAMountFromItsOwner(t *testing.T) {
+	onBothTiers(t, func(t *testing.T, fh cli) {
+		dir := folderOf(t, map[string]string{"f": ""})
+		fh.ok(fh.run("--mount", dir+":/m:rw", "--", "sudo", "chown", "-R", "root:root", "/m")...)
+		equal(t, []int{ownerOf(t, dir), ownerOf(t, dir+"/f")}, []int{os.Getuid(), os.Getuid()})
+	})
+}
+
+func TestFilesAreHandedOverAfterTheKeepersDeath(t *testing.T) {
+	t.Parallel()
+	fh, dir := ownDaemon(t), folderOf(t, nil)
+	b := fh.create("--mount", dir+":/m:rw")
+	fh.start(b.script("sudo touch /m/f; echo made; " + forever)...).await("made")
+	if ownerOf(t, dir+"/f") == os.Getuid() {
+		t.Fatal("the file needs no handing over")
+	}
+	fh.keeper(t).kill()
+	eventually(t, "the file is the caller's", func() bool { return ownerOf(t, dir+"/f") == os.Getuid() })
+}
+
+func TestASetuidProgramChangedThroughMmapLosesItsBit(t *testing.T) {
+	t.Parallel()
+	dir := folderOf(t, map[string]string{"changed": "program"})
+	must(t, os.Chmod(dir+"/changed", 0o755|os.ModeSetuid))
+	shared.cli(t).ok("run", "--mount", dir+":/m:rw", "--", "python3", "-c",
+		"import mmap; f = open('/m/changed', 'r+b'); mmap.mmap(f.fileno(), 0)[:1] = b'P'")
+	info, err := os.Stat(dir + "/changed")
+	must(t, err)
+	equal(t, []any{contentOf(t, dir+"/changed"), info.Mode()}, []any{"Program", os.FileMode(0o755)})
+}

@@ -90,7 +90,7 @@ socket.create_connection(server.getsockname())`))
 	abstract, err := net.Listen("unix", "@"+b.machine.ID())
 	must(h, err)
 	defer abstract.Close()
-	b.refused(root, dialUnix(`\0`+b.machine.ID()), noListener)
+	b.refused(root, dialUnix(`\x00`+b.machine.ID()), noListener)
 }
 
 func dialUnix(address string) []string {
