@@ -75,3 +75,9 @@ func TestOnlyImagesOfOneOwnerWorkUnprivileged(t *testing.T) {
 	fh.ok("image", "import", fileOf(t, busyboxRoot(t)), "plain")
 	equal(t, fh.line("run", "--image", "plain", "--", "id", "-u"), "0")
 }
+
+func TestAMountBeneathUsrUncoversNothingUnprivileged(t *testing.T) {
+	t.Parallel()
+	equal(t, contentOf(t, "/usr/local/src/private"), "")
+	equal(t, shared.cli(t).create().sh("ls -A /usr/local/src"), "")
+}

@@ -41,6 +41,10 @@ make_user() {
 	if [[ $role == user ]]; then
 		add_line subuid "$name:$first_subid:65536"
 		add_line subgid "$name:$first_subid:65536"
+	else
+		# As on WSL, where a mount beneath /usr keeps it from being an overlay's layer.
+		mount -t tmpfs -o mode=755 beneath /usr/local/src
+		touch /usr/local/src/private
 	fi
 	# The program and its package may be where only the caller can reach them.
 	install -m 755 "$program" "$scratch"

@@ -8,7 +8,7 @@ head -c 16M /dev/zero >/opt/contested
 sync
 disk=$(</sys/block/vdb/dev)
 echo "$disk ctrl=user model=linear rbps=100000000 rseqiops=200 rrandiops=200" >/sys/fs/cgroup/io.cost.model
-cp /opt/fumehood* /opt/native.test /opt/limits.sh /usr/local/bin
+cp /opt/fumehood* /opt/runsc /opt/native.test /opt/limits.sh /usr/local/bin
 echo "$disk ctrl=user enable=1 min=100 max=100" >/sys/fs/cgroup/io.cost.qos
 
 echo "Linux $(uname -r), $(systemctl --version | sed 1q), $(stat -fc %T /sys/fs/cgroup)"

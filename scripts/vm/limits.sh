@@ -68,6 +68,11 @@ else
 	verdict "I/O weight is refused: ${output%%$'\n'*}"
 fi
 
+fumehood create --name other --tier gvisor --memory 64m >/dev/null && fumehood pause other >/dev/null && fumehood resume other >/dev/null
+output=$(fumehood exec other -- python3 -c 'held = b"x" * 2**28' 2>&1)
+[[ $output == *"denied memory"* ]] && fumehood exec other -- true && fumehood rm other >/dev/null
+verdict "gVisor starts, pauses and keeps its memory limit: ${output%%$'\n'*}"
+
 # The next daemon gets another scope, and must still reach the first one's sandboxes.
 fumehood create --name kept --memory 64m >/dev/null && fumehood daemon stop >/dev/null
 output=$(fumehood exec kept -- python3 -c 'held = b"x" * 2**28' 2>&1)

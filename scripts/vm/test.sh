@@ -22,7 +22,8 @@ mkdir "$work/payload"
 export CGO_ENABLED=0 # the race detector is too slow under emulation
 go build -trimpath -o "$work/payload/" ./cmd/...
 go test -trimpath -c -o "$work/payload/" ./internal/driver/native
-install -m 755 scripts/vm/{guest,limits}.sh "$work/payload"
+scripts/tool.sh runsc
+install -m 755 .tools/bin/runsc scripts/vm/{guest,limits}.sh "$work/payload"
 echo "${RUN:-}" >"$work/payload/pattern"
 mkfs.ext4 -qF -d "$work/payload" "$work/payload.ext4" 256M >/dev/null
 

@@ -5,6 +5,8 @@ package gvisor
 
 import (
 	"context"
+	"debug/elf"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -101,6 +103,13 @@ func (d *Driver) check(ctx context.Context, path string) error {
 	if d.checked != nil && os.SameFile(d.checked, info) && d.checked.ModTime().Equal(info.ModTime()) {
 		return nil
 	}
+	// It will run as another user, in a root that has no libraries.
+	if info.Mode()&0o005 != 0o005 {
+		return errors.New("is not readable and executable by everyone")
+	}
+	if !isStatic(path) {
+		return errors.New("is not a statically linked program")
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	known, err := exec.CommandContext(ctx, path, "flags").CombinedOutput()
@@ -114,4 +123,13 @@ func (d *Driver) check(ctx context.Context, path string) error {
 	}
 	d.checked = info
 	return nil
+}
+
+func isStatic(path string) bool {
+	program, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer program.Close()
+	return !slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 }

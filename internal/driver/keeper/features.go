@@ -87,7 +87,7 @@ func usrLack(host Host) *api.Lack {
 	case host.Privilege != store.Root:
 		return &api.Lack{Cause: "rootless, the host image's /usr is read-only", Fix: fix + ", or run the daemon as root"}
 	case !host.WritableUsr:
-		return &api.Lack{Cause: "this machine's /usr cannot be idmapped, so the host image's is read-only", Fix: fix}
+		return &api.Lack{Cause: "this machine's /usr is an overlay or cannot be idmapped, so the host image's is read-only", Fix: fix}
 	}
 	return nil
 }

@@ -33,7 +33,13 @@ func (k *keeper) survey() (err error) {
 		return fmt.Errorf("prepare cgroups: %w", err)
 	}
 	k.executeWills()
-	if k.Privilege != store.Root {
+	if isOverlay(k.Dir) {
+		k.host.Problem = &api.Lack{
+			Cause: "the state directory is on an overlay, which cannot hold another's files",
+			Fix:   "put FUMEHOOD_HOME on ext4, XFS or Btrfs (in a container: on a volume)",
+		}
+	}
+	if k.Privilege != store.Root || k.host.Problem != nil {
 		return nil
 	}
 	userns, err := k.newUserns(rootfs.IDs{Privilege: store.Root}.Maps())
@@ -48,8 +54,14 @@ func (k *keeper) survey() (err error) {
 			Fix:   "put FUMEHOOD_HOME on ext4, XFS or Btrfs (in a container: on a volume), or run Fumehood as a plain user",
 		}
 	}
-	k.host.WritableUsr = rootfs.CanIdmap("/usr", userns) == nil
+	// Overlays stack two deep, and a writable /usr takes two of ours.
+	k.host.WritableUsr = !isOverlay("/usr") && rootfs.CanIdmap("/usr", userns) == nil
 	return nil
+}
+
+func isOverlay(path string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(path, &fs) == nil && fs.Type == unix.OVERLAYFS_SUPER_MAGIC
 }
 
 // sealedCopy returns a copy of a program that nothing can change: neither a

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -135,9 +136,30 @@ func (b *Builder) publicUsr(s *stage, mask string) (*os.File, error) {
 	if errors.Is(err, unix.EINVAL) && b.IDs.Privilege != store.Root {
 		// Rootless, a folder with mounts beneath it (as on WSL) cannot be a layer.
 		// No user of the sandbox is the host's root, so its modes still hold.
-		return clone(unix.AT_FDCWD, usr, unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV, nil)
+		return coveredUsr(mask)
 	}
 	return tree, err
+}
+
+// coveredUsr binds the host's /usr, with an empty folder wherever mask has a whiteout.
+func coveredUsr(mask string) (*os.File, error) {
+	if err := capability.Use(capability.All); err != nil {
+		return nil, err
+	}
+	err := filepath.WalkDir(mask+"/", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeCharDevice == 0 {
+			return err
+		}
+		hidden := "/usr" + strings.TrimPrefix(path, mask)
+		if err := unix.Mount("empty", hidden, "tmpfs", unix.MS_RDONLY, "mode=755"); err != nil && !errors.Is(err, unix.ENOENT) {
+			return &fs.PathError{Op: "hide", Path: hidden, Err: err}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return clone(unix.AT_FDCWD, "/usr", unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV, nil)
 }
 
 // overlay uses mount(2), as fsconfig(2) takes no more than 256 bytes of layers.
