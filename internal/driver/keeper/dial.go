@@ -13,6 +13,7 @@ import (
 
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/retry"
+	"github.com/fumehood/fumehood/internal/sockpath"
 )
 
 // dial greets the keeper that holds the lock, or starts one if none does.
@@ -107,16 +108,16 @@ func withholdDescriptors() error {
 // Socket makes a packet socket and has use connect or bind it to path, which
 // may be longer than a socket's address can be.
 func Socket(path string, use func(fd int, address unix.Sockaddr) error) (*os.File, error) {
-	dir, err := os.Open(filepath.Dir(path))
+	name, release, err := sockpath.Shorten(path)
 	if err != nil {
 		return nil, err
 	}
-	defer dir.Close()
+	defer release()
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	if err := use(fd, &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path))}); err != nil {
+	if err := use(fd, &unix.SockaddrUnix{Name: name}); err != nil {
 		_ = unix.Close(fd)
 		return nil, &os.PathError{Op: "open socket", Path: path, Err: err}
 	}
