@@ -64,7 +64,7 @@ func dispatch(jobs *process.Table) wire.Handler {
 		case request.Attach != nil:
 			return jobs.Attach(stream, request.Attach)
 		case request.Input != nil:
-			return acknowledge(jobs.Input(request.Input))
+			return acknowledge(jobs.Input(request.Input, stream.BodyReader()))
 		case request.Signal != nil:
 			return acknowledge(jobs.Signal(request.Signal))
 		case request.Resize != nil:

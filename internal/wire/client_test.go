@@ -75,6 +75,7 @@ func TestAConnectionIsReusedOnlyAfterAWholeCall(t *testing.T) {
 		guest, daemon := net.Pipe()
 		go wire.Serve(guest, func(stream *wire.Stream, request *wire.Request) error {
 			if request.Input != nil {
+				_, _ = io.Copy(io.Discard, stream.BodyReader())
 				close(waiting)
 				<-stream.HungUp()
 				close(abandoned)

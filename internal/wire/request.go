@@ -84,11 +84,12 @@ type Origin struct {
 	Tag uint64 `json:"tag"` // inode of the UTS namespace that all of them, and only they, are in
 }
 
-// Input writes to a job's standard input. The reply is empty.
+// Input writes to a job's standard input. Data follows the request as a body,
+// and the reply is empty.
 type Input struct {
 	Job    int    `json:"job"`
 	Offset int64  `json:"offset"` // bytes sent before Data, so that a repeat is harmless; -1 appends
-	Data   []byte `json:"data,omitempty"`
+	Data   []byte `json:"-"`
 	Close  bool   `json:"close,omitempty"`
 }
 

@@ -1,10 +1,13 @@
 package process
 
 import (
+	"errors"
+	"io"
 	"os"
 	"sync"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 // input is a job's standard input. It counts what it was given, so that a
@@ -31,7 +34,7 @@ func (in *input) preload(data []byte, last bool) {
 	}()
 }
 
-func (in *input) write(offset int64, data []byte, last bool) error {
+func (in *input) write(offset int64, data io.Reader, last bool) error {
 	if in.file == nil {
 		return api.Errorf(api.Conflict, "the job's input is not open").WithHint("start it with -i")
 	}
@@ -41,16 +44,27 @@ func (in *input) write(offset int64, data []byte, last bool) error {
 		return api.Errorf(api.Invalid, "input at offset %d would leave a gap after %d", offset, in.taken)
 	}
 	if offset >= 0 {
-		data = data[min(in.taken-offset, int64(len(data))):]
+		if _, err := io.CopyN(io.Discard, data, in.taken-offset); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
 	}
-	if in.closed && len(data) == 0 {
-		return nil
+	buffer := readBuffers.Get().(*[wire.MaxData]byte)
+	defer readBuffers.Put(buffer)
+	for {
+		size, err := data.Read(buffer[:])
+		ended := errors.Is(err, io.EOF)
+		switch {
+		case err != nil && !ended:
+			return err
+		case ended && in.closed:
+			return nil // a repeat of the last piece
+		case in.closed || in.feed(buffer[:size], ended && last) != nil:
+			return api.Errorf(api.Conflict, "the job's input is closed")
+		}
+		if in.taken += int64(size); ended {
+			return nil
+		}
 	}
-	if in.closed || in.feed(data, last) != nil {
-		return api.Errorf(api.Conflict, "the job's input is closed")
-	}
-	in.taken += int64(len(data))
-	return nil
 }
 
 func (in *input) feed(data []byte, last bool) error {

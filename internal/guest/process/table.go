@@ -4,6 +4,7 @@ package process
 
 import (
 	"errors"
+	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -136,12 +137,12 @@ func (t *Table) Attach(stream *wire.Stream, request *wire.Attach) error {
 }
 
 // Input writes to a job's standard input.
-func (t *Table) Input(request *wire.Input) error {
+func (t *Table) Input(request *wire.Input, data io.Reader) error {
 	j, err := t.find(request.Job)
 	if err != nil {
 		return err
 	}
-	return j.stdio.input.write(request.Offset, request.Data, request.Close)
+	return j.stdio.input.write(request.Offset, data, request.Close)
 }
 
 // Signal signals a job's process group. SIGKILL reaches all that it started.
