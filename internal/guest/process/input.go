@@ -52,18 +52,18 @@ func (in *input) write(offset int64, data io.Reader, last bool) error {
 	defer readBuffers.Put(buffer)
 	for {
 		size, err := data.Read(buffer[:])
-		ended := errors.Is(err, io.EOF)
 		switch {
-		case err != nil && !ended:
+		case errors.Is(err, io.EOF):
+			if last && !in.closed {
+				_ = in.feed(nil, true) // the job may have ended on what it has just read
+			}
+			return nil
+		case err != nil:
 			return err
-		case ended && in.closed:
-			return nil // a repeat of the last piece
-		case in.closed || in.feed(buffer[:size], ended && last) != nil:
+		case in.closed || in.feed(buffer[:size], false) != nil:
 			return api.Errorf(api.Conflict, "the job's input is closed")
 		}
-		if in.taken += int64(size); ended {
-			return nil
-		}
+		in.taken += int64(size)
 	}
 }
 
