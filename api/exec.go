@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Exit codes that do not come from the command itself.
 const (
@@ -54,6 +57,8 @@ type Result struct {
 	Stderr    string `json:"stderr"`
 	Truncated bool   `json:"truncated" doc:"Some output is left out."`
 	Job       int    `json:"job" doc:"The command's number as a job, which is also its step."`
+
+	Recording json.RawMessage `json:"recording,omitempty" doc:"Of a run that records: its HTTP traffic as HAR."`
 }
 
 // DenialKind names the gate that blocked something.
@@ -61,6 +66,7 @@ type DenialKind string
 
 // The kinds of denial.
 const (
+	DeniedNetwork DenialKind = "network"
 	DeniedSyscall DenialKind = "syscall"
 	DeniedFile    DenialKind = "file"
 	DeniedMemory  DenialKind = "memory"
@@ -70,7 +76,7 @@ const (
 
 // Denial explains one thing that was blocked.
 type Denial struct {
-	Kind   DenialKind `json:"kind" doc:"'syscall', 'file', 'memory', 'pids' or 'disk'."`
+	Kind   DenialKind `json:"kind" doc:"'network', 'syscall', 'file', 'memory', 'pids' or 'disk'."`
 	Target string     `json:"target" doc:"What was blocked."`
 	Rule   string     `json:"rule" doc:"The rule that blocked it."`
 	Hint   string     `json:"hint" doc:"How to allow it, or the way round."`
@@ -94,9 +100,9 @@ type Job struct {
 }
 
 // Event is one line of a command's stream. Exactly one of Started, Stdout,
-// Stderr, Dropped, Exit and Error is set. A stream opens with Started. One that
-// follows a job to its end closes with Exit or Error; if it breaks off earlier,
-// the job's output route takes it up again at the last Offset.
+// Stderr, Dropped, Recording, Exit and Error is set. A stream opens with Started.
+// One that follows a job to its end closes with Exit or Error; if it breaks off
+// earlier, the job's output route takes it up again at the last Offset.
 type Event struct {
 	Started *Started `json:"started,omitempty"`
 	Stdout  []byte   `json:"stdout,omitempty"`
@@ -105,6 +111,8 @@ type Event struct {
 	Offset  int64    `json:"offset,omitempty" doc:"With output: how many bytes, of both streams, the job has written up to here."`
 	Exit    *Outcome `json:"exit,omitempty"`
 	Error   *Error   `json:"error,omitempty"`
+
+	Recording []byte `json:"recording,omitempty" doc:"Of a run that records, just before its exit: the next piece of the HAR file."`
 }
 
 // Started names the job that a stream belongs to.

@@ -2,16 +2,22 @@ package api
 
 // Limits on input. Past one, a request is refused with [TooLarge] or [Invalid].
 const (
-	MaxRequest      = 4 * MiB // a JSON request body, and one piece of standard input
-	MaxCommand      = 1 * MiB // a command's arguments and variables together
-	MaxResultOutput = 4 * MiB // each of stdout and stderr in a [Result]; streams have no limit
-	MaxPath         = 4095    // bytes in a path inside a sandbox
-	MaxName         = 63      // bytes in the name of a sandbox or a tenant
-	MaxLabels       = 64      // labels on a sandbox
-	MaxLabel        = 1024    // bytes in a label's key and value together
-	MaxMounts       = 64      // mounts and tmpfs mounts of a sandbox together
-	MaxKey          = 255     // bytes in an idempotency key
-	MaxRunningJobs  = 512     // commands at once in a sandbox
-	MaxListEntries  = 250_000 // entries in one folder's listing
-	MaxDenials      = 32      // distinct denials in one result
+	MaxRequest      = 4 * MiB  // a JSON request body, and one piece of standard input
+	MaxCommand      = 1 * MiB  // a command's arguments and variables together
+	MaxResultOutput = 4 * MiB  // each of stdout and stderr in a [Result]; streams have no limit
+	MaxPath         = 4095     // bytes in a path inside a sandbox
+	MaxName         = 63       // bytes in the name of a sandbox or a tenant
+	MaxLabels       = 64       // labels on a sandbox
+	MaxLabel        = 1024     // bytes in a label's key and value together
+	MaxMounts       = 64       // mounts and tmpfs mounts of a sandbox together
+	MaxKey          = 255      // bytes in an idempotency key
+	MaxRunningJobs  = 512      // commands at once in a sandbox
+	MaxListEntries  = 250_000  // entries in one folder's listing
+	MaxDenials      = 32       // distinct denials in one result
+	MaxRules        = 1024     // entries, rules and added hosts of a network policy together
+	MaxSecrets      = 64       // secrets of a sandbox
+	MaxSecret       = 16 * KiB // a secret's value
+	MaxPorts        = 64       // published ports of a sandbox
+	MaxConnections  = 1024     // connections at once out of a sandbox, and into it
+	MaxRecording    = 1 * GiB  // a sandbox's recording, and a HAR file to replay
 )

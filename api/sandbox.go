@@ -27,6 +27,12 @@ type Spec struct {
 	Ulimits  []Ulimit          `json:"ulimits,omitempty"`
 	Env      map[string]string `json:"env,omitempty" doc:"Variables of every command."`
 	Labels   map[string]string `json:"labels,omitempty"`
+
+	Network NetworkMode `json:"network,omitempty" doc:"'proxy' (the default: only what is allowed), 'open', 'none' or 'host'."`
+	NetworkRules
+	Ports  []Port `json:"ports,omitempty"`
+	Record bool   `json:"record,omitempty" doc:"Keep its HTTP traffic, for the recording route."`
+	Replay string `json:"replay,omitempty" doc:"The id of an uploaded recording, which then answers in place of the network."`
 }
 
 // Limits bound what a sandbox uses. Zero asks for the default.

@@ -35,4 +35,6 @@ type Step struct {
 	TimedOut   bool      `json:"timed_out,omitempty"`
 	Denials    []Denial  `json:"denials" nullable:"false"`
 	Error      *Error    `json:"error,omitempty" doc:"Why the action failed."`
+
+	Network []NetworkEvent `json:"network,omitempty" doc:"The look-ups, connections and requests of a command."`
 }

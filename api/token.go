@@ -11,9 +11,10 @@ const DefaultTenant = "default"
 
 // TokenSpec asks for a token.
 type TokenSpec struct {
-	Tenant string   `json:"tenant,omitempty"`
-	Admin  bool     `json:"admin,omitempty" doc:"May mount host paths, manage tokens and stop the daemon."`
-	TTL    Duration `json:"ttl,omitempty" doc:"By default it lasts until it is revoked."`
+	Tenant  string   `json:"tenant,omitempty"`
+	Admin   bool     `json:"admin,omitempty" doc:"May mount host paths, manage tokens and stop the daemon."`
+	Approve bool     `json:"approve,omitempty" doc:"May approve and deny requests that wait for a person. Being an admin does not give this."`
+	TTL     Duration `json:"ttl,omitempty" doc:"By default it lasts until it is revoked."`
 }
 
 // Token opens the TCP listener to one tenant.
@@ -22,6 +23,7 @@ type Token struct {
 	Secret    string    `json:"token,omitempty" doc:"Shown once, at creation."`
 	Tenant    string    `json:"tenant"`
 	Admin     bool      `json:"admin"`
+	Approve   bool      `json:"approve"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }

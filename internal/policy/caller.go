@@ -7,10 +7,13 @@ import "github.com/fumehood/fumehood/api"
 type Caller struct {
 	Tenant string
 	Admin  bool
+	// Approver may answer for a person. An agent that holds an admin token must
+	// not be able to approve its own requests, so neither gives the other.
+	Approver bool
 }
 
 // Operator is whoever can open the daemon's Unix socket.
-var Operator = Caller{Tenant: api.DefaultTenant, Admin: true}
+var Operator = Caller{Tenant: api.DefaultTenant, Admin: true, Approver: true}
 
 // Sees decides whether an object of the given tenant exists for the caller.
 // Being an admin opens no other tenant's objects.
@@ -23,4 +26,13 @@ func (c Caller) NeedsAdmin(what string) error {
 	}
 	return api.Errorf(api.Forbidden, "%s needs an admin token", what).
 		WithHint("the operator makes one with: fumehood token create --admin")
+}
+
+// NeedsApprover refuses a caller who may not answer approvals.
+func (c Caller) NeedsApprover() error {
+	if c.Approver {
+		return nil
+	}
+	return api.Errorf(api.Forbidden, "approving and denying need a token with that scope").
+		WithHint("the operator makes one with: fumehood token create --approve")
 }
