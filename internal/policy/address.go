@@ -12,16 +12,18 @@ type AddressVerdict struct {
 	Reason  string // what a refused address is, such as "a private address"
 }
 
+const metadata = "a cloud metadata address"
+
 // closedRanges are the addresses that are not the public internet's. The first
 // match gives the reason.
 var closedRanges = []struct {
 	prefix netip.Prefix
 	reason string
 }{
-	{netip.MustParsePrefix("169.254.169.254/32"), "a cloud metadata address"},
-	{netip.MustParsePrefix("168.63.129.16/32"), "a cloud metadata address"}, // Azure's, in public space
-	{netip.MustParsePrefix("100.100.100.200/32"), "a cloud metadata address"},
-	{netip.MustParsePrefix("fd00:ec2::254/128"), "a cloud metadata address"},
+	{netip.MustParsePrefix("169.254.169.254/32"), metadata},
+	{netip.MustParsePrefix("168.63.129.16/32"), metadata}, // Azure's, in public space
+	{netip.MustParsePrefix("100.100.100.200/32"), metadata},
+	{netip.MustParsePrefix("fd00:ec2::254/128"), metadata},
 
 	{netip.MustParsePrefix("0.0.0.0/8"), "an unspecified address"}, // reaches this host
 	{netip.MustParsePrefix("10.0.0.0/8"), "a private address"},

@@ -1,0 +1,92 @@
+package policy
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// modesByReach has the narrowest first.
+var modesByReach = []api.NetworkMode{api.NetworkNone, api.NetworkProxy, api.NetworkOpen, api.NetworkHost}
+
+// CheckNetwork decides whether a caller may give a sandbox a clean policy, whose
+// mode is set. floor is the operator's; own returns the addresses of this host.
+func CheckNetwork(caller Caller, network, floor api.NetworkPolicy, own func() []netip.Addr) error {
+	rules := allRules(&network.NetworkRules)
+	if !network.Mode.Proxied() && len(rules)+len(network.AddHosts)+len(network.Secrets) > 0 {
+		return invalid("with --network %s there is no proxy, so rules, added hosts and secrets cannot be enforced", network.Mode).
+			WithHint("use --network proxy or open")
+	}
+	if caller.Admin {
+		return nil
+	}
+	if network.Mode == api.NetworkHost {
+		return caller.NeedsAdmin("the host's network")
+	}
+	for _, name := range slices.Sorted(maps.Keys(network.AddHosts)) {
+		address, _ := netip.ParseAddr(network.AddHosts[name])
+		if verdict := JudgeAddress(address, own()...); !verdict.Allowed {
+			return caller.NeedsAdmin("pointing " + name + " at " + verdict.Reason)
+		}
+	}
+	for _, r := range rules {
+		pattern, _ := ParsePattern(r.Host)
+		closed := pattern.isClosed() || (pattern.prefix.IsSingleIP() && !JudgeAddress(pattern.prefix.Addr(), own()...).Allowed)
+		if closed && r.Action != api.Deny {
+			return caller.NeedsAdmin("naming " + r.Host + ", which is not public,")
+		}
+	}
+	return checkFloor(caller, network, floor)
+}
+
+// checkFloor keeps a policy within the operator's. A floor that only denies
+// leaves the rest to each tenant; its rules hold in any case.
+func checkFloor(caller Caller, network, floor api.NetworkPolicy) error {
+	granted := slices.DeleteFunc(allRules(&floor.NetworkRules), func(r api.Rule) bool { return r.Action == api.Deny || r.Action == api.Mock })
+	if len(network.AddHosts) > 0 && !reflect.ValueOf(floor).IsZero() {
+		return caller.NeedsAdmin("adding a host, which could lead round the operator's rules,")
+	}
+	if floor.Mode == "" && len(floor.AddHosts) == 0 && !slices.ContainsFunc(granted, func(r api.Rule) bool { return r.Action == api.Allow }) {
+		return nil
+	}
+	widest := cmp.Or(floor.Mode, api.NetworkProxy)
+	if slices.Index(modesByReach, network.Mode) > slices.Index(modesByReach, widest) {
+		return caller.NeedsAdmin("--network " + string(network.Mode) + ", which is past the operator's " + string(widest) + ",")
+	}
+	for _, r := range allRules(&network.NetworkRules) {
+		opens := r.Action == api.Allow || r.Action == api.Ask
+		if opens && widest == api.NetworkProxy && !slices.ContainsFunc(granted, func(wider api.Rule) bool { return includes(wider, r) }) {
+			return caller.NeedsAdmin("the rule '" + describe(r) + "', which is past the operator's policy,")
+		}
+	}
+	return nil
+}
+
+// includes reports whether wider surely permits all that narrower does.
+func includes(wider, narrower api.Rule) bool {
+	if IsPreset(wider.Host) || IsPreset(narrower.Host) {
+		// To ask about a preset is to permit more than its downloads.
+		if wider.Host != narrower.Host || (wider.Action == api.Allow && narrower.Action != api.Allow) {
+			return false
+		}
+	} else if w, n := compile(wider, nil)[0], compile(narrower, nil)[0]; !w.pattern.includes(n.pattern) || !subset(n.permittedPorts(), w.permittedPorts()) {
+		return false
+	}
+	return subset(narrower.Methods, wider.Methods) && subset(narrower.Paths, wider.Paths) && (narrower.DownloadOnly || !wider.DownloadOnly)
+}
+
+func (r *rule) permittedPorts() []int {
+	if len(r.Ports) == 0 {
+		return []int{80, 443}
+	}
+	return r.Ports
+}
+
+// subset takes an empty list to stand for everything.
+func subset[T comparable](some, all []T) bool {
+	return len(all) == 0 || (len(some) > 0 && !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) }))
+}

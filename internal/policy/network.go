@@ -1,0 +1,203 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// The names of decisions that no rule made.
+const (
+	DefaultRule = "default"
+	OpenRule    = "open"
+	ReplayRule  = "replay"
+	GuardRule   = "address-guard"
+)
+
+// Network decides what a sandbox reaches. The zero value allows nothing.
+type Network struct {
+	open   bool
+	replay bool
+	rules  []*rule
+	added  map[string]netip.Addr
+}
+
+// Decision is the answer about a connection or a request. The zero value denies.
+type Decision struct {
+	Verdict api.Verdict
+	Rule    string
+	Hint    string // of a denial
+
+	// Of a connection.
+	OpenTLS  bool // its requests must be seen
+	OnlyHTTP bool // and so no other protocol may pass
+
+	// Of a request. After an approval, it is mocked if there is a response.
+	Response  *api.MockResponse
+	Exclusive string // the rule that refuses other credentials than ours
+
+	Rates         []Rate
+	MaxUpload     api.Size // zero for no cap
+	MaxUploadRule string
+}
+
+// Denied reports whether the answer is no.
+func (d *Decision) Denied() bool { return d.Verdict == "" || d.Verdict == api.Deny }
+
+// Denial returns a decision to deny.
+func Denial(rule, hint string, args ...any) Decision {
+	return Decision{Verdict: api.Deny, Rule: rule, Hint: fmt.Sprintf(hint, args...)}
+}
+
+// NewNetwork joins a sandbox's clean policy and the operator's floor. In a replay
+// nothing leaves, so the recording answers all that is not denied or mocked.
+func NewNetwork(own, floor api.NetworkPolicy, presets map[string]Preset, replay bool) *Network {
+	n := &Network{open: own.Mode == api.NetworkOpen, replay: replay, added: map[string]netip.Addr{}}
+	for _, rules := range []*api.NetworkRules{&own.NetworkRules, &floor.NetworkRules} {
+		for _, source := range allRules(rules) {
+			n.rules = append(n.rules, compile(source, presets)...)
+		}
+		for name, address := range rules.AddHosts {
+			n.added[name], _ = netip.ParseAddr(address)
+		}
+	}
+	return n
+}
+
+// Added returns the address to dial for a name, if one was given.
+func (n *Network) Added(host Host) (netip.Addr, bool) {
+	address, found := n.added[host.Name]
+	return address, found
+}
+
+// OpensTLS reports whether any rule may have TLS opened.
+func (n *Network) OpensTLS() bool {
+	return n.replay || slices.ContainsFunc(n.rules, func(r *rule) bool {
+		return r.selective() || r.Inspect || r.Exclusive || r.Action == api.Mock
+	})
+}
+
+// Restricts reports whether a rule holds for a name that would not hold for a
+// connection to an address, which must therefore not be used to reach that name.
+func (n *Network) Restricts(name Host, to Destination) bool {
+	return slices.ContainsFunc(n.rules, func(r *rule) bool {
+		return r.restricts() && r.covers(Destination{name, to.Port}) && !r.covers(to)
+	})
+}
+
+// Lookup decides about a name: it is allowed if any connection to it may be.
+func (n *Network) Lookup(host Host) Decision {
+	ports := []int{1} // for what is allowed on any port
+	for _, r := range n.rules {
+		if r.Action != api.Deny && r.pattern.Matches(host) {
+			ports = append(ports, r.Ports...)
+		}
+	}
+	var d Decision
+	for _, port := range append(ports, 80, 443) {
+		if d = n.Connect(Destination{host, uint16(port)}); !d.Denied() {
+			return Decision{Verdict: cmp.Or(map[bool]api.Verdict{true: api.Replay}[n.replay], api.Allow), Rule: d.Rule}
+		}
+	}
+	return d
+}
+
+// Connect decides about a connection, before its name is resolved. A verdict to
+// ask, and the caps, are for one whose requests are not seen.
+func (n *Network) Connect(to Destination) Decision {
+	whole := func(r *rule) bool { return !r.selective() && r.Action != api.Mock }
+	d := n.decide(to, whole, whole)
+	if d.Denied() && d.Rule == DefaultRule {
+		// Some requests may be permitted where not all are.
+		if r := n.first(func(r *rule) bool { return r.permits(to) }); r != nil {
+			d = Decision{Verdict: api.Allow, Rule: r.label, OnlyHTTP: true}
+		}
+	}
+	if d.Denied() {
+		return d
+	}
+	for _, r := range n.rules {
+		if r.covers(to) {
+			d.OpenTLS = d.OpenTLS || r.Inspect
+			d.OnlyHTTP = d.OnlyHTTP || r.Exclusive || r.Action == api.Mock || (r.selective() && (r.Action != api.Allow || r.capped()))
+		}
+	}
+	d.OnlyHTTP = d.OnlyHTTP || n.replay
+	d.OpenTLS = d.OpenTLS || d.OnlyHTTP
+	return d
+}
+
+// Request decides about an HTTP request.
+func (n *Network) Request(to Destination, request Request) Decision {
+	d := n.decide(to, func(r *rule) bool { return r.surelyMatches(request) }, func(r *rule) bool { return r.mayMatch(request) })
+	if d.Denied() && d.Rule == DefaultRule {
+		if r := n.first(func(r *rule) bool { return r.permits(to) }); r != nil {
+			limit := map[bool]string{true: "allows downloads only", false: "does not cover it"}[r.DownloadOnly]
+			d.Hint = fmt.Sprintf("the rule '%s' %s; add a rule for it, or %s", r.label, limit, d.Hint)
+		}
+	}
+	return d
+}
+
+// decide weighs the rules that cover a destination. Of those, one opens the way
+// if it is sure to apply, and restricts if it may apply.
+func (n *Network) decide(to Destination, sure, may func(*rule) bool) Decision {
+	restricting := func(action api.Verdict, applies func(*rule) bool) *rule {
+		return n.first(func(r *rule) bool { return r.Action == action && r.covers(to) && applies(r) })
+	}
+	if r := restricting(api.Deny, may); r != nil {
+		return deniedBy(r)
+	}
+	d := Decision{Verdict: api.Allow}
+	public := !to.Addr.IsValid() || JudgeAddress(to.Addr).Allowed
+	switch r := n.first(func(r *rule) bool { return r.permits(to) && sure(r) }); {
+	case n.replay:
+		d = Decision{Verdict: api.Replay, Rule: ReplayRule}
+	case r != nil:
+		d.Rule = r.label
+	case !public && n.first(func(r *rule) bool { return r.permits(to) }) == nil:
+		return guarded(to, to.Addr, JudgeAddress(to.Addr))
+	case n.open && public && !n.isMirror(to):
+		d.Rule = OpenRule
+	default:
+		return Denial(DefaultRule, "add --allow %s", to.Entry())
+	}
+	if r := cmp.Or(restricting(api.Mock, sure), restricting(api.Mock, may)); r != nil {
+		d.Verdict, d.Rule, d.Response = api.Mock, r.label, cmp.Or(r.Response, new(api.MockResponse))
+	}
+	if r := restricting(api.Ask, may); r != nil && !n.replay {
+		d.Verdict, d.Rule = api.Ask, r.label
+	}
+	for _, r := range n.rules {
+		if r.restricts() && r.covers(to) && may(r) {
+			d.addCaps(r)
+		}
+	}
+	return d
+}
+
+func deniedBy(r *rule) Decision {
+	return Denial(r.label, "a deny beats every allow; take this rule out of the policy")
+}
+
+func (d *Decision) addCaps(r *rule) {
+	if r.Rate != "" && !slices.Contains(d.Rates, r.rate) {
+		d.Rates = append(d.Rates, r.rate)
+	}
+	if r.MaxUpload > 0 && (d.MaxUpload == 0 || r.MaxUpload < d.MaxUpload) {
+		d.MaxUpload, d.MaxUploadRule = r.MaxUpload, r.label+" max_upload="+r.MaxUpload.String()
+	}
+	if r.Exclusive {
+		d.Exclusive = r.label + " exclusive"
+	}
+}
+
+func (n *Network) first(match func(*rule) bool) *rule {
+	if i := slices.IndexFunc(n.rules, match); i >= 0 {
+		return n.rules[i]
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package policy
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// Preset is what a name such as "@pip" stands for.
+type Preset struct {
+	Rules []api.Rule `json:"rules"`
+	// Internal says that the operator's own settings named the hosts, which may
+	// therefore have private addresses.
+	Internal bool `json:"internal,omitempty"`
+
+	// These point the client inside at the same hosts.
+	Env       map[string]string `json:"env,omitempty"`
+	AptConfig string            `json:"apt_config,omitempty"`
+	Files     map[string]string `json:"files,omitempty"`
+}
+
+// Rate is a cap on how often a rule is used.
+type Rate struct {
+	Rule  string // with the cap, so that it names one count
+	Count int
+	Per   time.Duration
+}
+
+// Request is what rules see of an HTTP request.
+type Request struct {
+	Method  string
+	Path    string // escaped, as it was sent
+	Uploads bool   // it has a body, or asks to leave HTTP for another protocol
+}
+
+// rule is a clean [api.Rule] that is no preset, ready to match.
+type rule struct {
+	api.Rule
+	pattern  Pattern
+	label    string
+	rate     Rate
+	internal bool
+}
+
+// allRules spells every entry as a rule.
+func allRules(rules *api.NetworkRules) []api.Rule {
+	var all []api.Rule
+	for _, list := range []struct {
+		action  api.Verdict
+		entries []string
+	}{{api.Deny, rules.Deny}, {api.Ask, rules.Ask}, {api.Allow, rules.Allow}} {
+		for _, entry := range list.entries {
+			all = append(all, api.Rule{Action: list.action, Host: entry})
+		}
+	}
+	return append(all, rules.Rules...)
+}
+
+// Presets lists those that clean rules name.
+func Presets(rules *api.NetworkRules) (names []string) {
+	for _, rule := range allRules(rules) {
+		if IsPreset(rule.Host) && !slices.Contains(names, rule.Host) {
+			names = append(names, rule.Host)
+		}
+	}
+	return names
+}
+
+// compile turns a clean rule into one for each host that it names.
+func compile(source api.Rule, presets map[string]Preset) []*rule {
+	members := []api.Rule{source}
+	if IsPreset(source.Host) {
+		members = presets[source.Host].Rules
+	}
+	var rules []*rule
+	for _, member := range members {
+		r := &rule{Rule: source, label: describe(source), internal: presets[source.Host].Internal}
+		r.pattern, _ = ParsePattern(member.Host) // if it fails, the pattern matches nothing
+		if r.Ports = member.Ports; r.pattern.Port != 0 {
+			r.Ports = []int{int(r.pattern.Port)}
+		}
+		// A preset narrows what is allowed, and never what is denied or asked for.
+		r.DownloadOnly = source.DownloadOnly || (member.DownloadOnly && source.Action == api.Allow)
+		r.rate, _ = parseRate(source.Rate)
+		r.rate.Rule = r.label + " rate=" + source.Rate
+		rules = append(rules, r)
+	}
+	return rules
+}
+
+// describe names a rule, as in "deny POST api.test /v1/*".
+func describe(r api.Rule) string {
+	host := r.Host
+	for i, port := range r.Ports {
+		host += map[bool]string{true: ":", false: ","}[i == 0] + strconv.Itoa(port)
+	}
+	return strings.Join(strings.Fields(strings.Join([]string{string(r.Action), strings.Join(r.Methods, ","), host, strings.Join(r.Paths, ",")}, " ")), " ")
+}
+
+// covers says where the rule restricts: on every port, unless it names some.
+func (r *rule) covers(to Destination) bool {
+	return r.pattern.Matches(to.Host) && (len(r.Ports) == 0 || slices.Contains(r.Ports, int(to.Port)))
+}
+
+// permits says where the rule opens a way that would otherwise be closed.
+func (r *rule) permits(to Destination) bool {
+	if r.Action == api.Deny || !r.covers(to) || (len(r.Ports) == 0 && !isWebPort(to.Port)) {
+		return false
+	}
+	return !to.Addr.IsValid() || JudgeAddress(to.Addr).Allowed || r.names(to.Addr)
+}
+
+// selective reports whether the rule speaks of only some requests.
+func (r *rule) selective() bool { return len(r.Methods) > 0 || len(r.Paths) > 0 || r.DownloadOnly }
+
+func (r *rule) capped() bool { return r.Rate != "" || r.MaxUpload > 0 }
+
+// restricts reports whether the rule ever does more than let traffic pass.
+func (r *rule) restricts() bool { return r.Action != api.Allow || r.capped() || r.Exclusive || r.Inspect }
+
+// surelyMatches is for permitting, and mayMatch for restricting.
+func (r *rule) surelyMatches(request Request) bool { return r.matches(request, PathIs) }
+
+func (r *rule) mayMatch(request Request) bool {
+	request.Method = strings.ToUpper(request.Method)
+	if request.Method == http.MethodHead && !slices.Contains(r.Methods, http.MethodHead) {
+		request.Method = http.MethodGet // most servers run the same code for it
+	}
+	return r.matches(request, pathMayBe)
+}
+
+func (r *rule) matches(request Request, pathMatches func(pattern, path string) bool) bool {
+	if r.DownloadOnly && (request.Uploads || (request.Method != http.MethodGet && request.Method != http.MethodHead)) {
+		return false
+	}
+	return (len(r.Methods) == 0 || slices.Contains(r.Methods, request.Method)) &&
+		(len(r.Paths) == 0 || slices.ContainsFunc(r.Paths, func(pattern string) bool { return pathMatches(pattern, request.Path) }))
+}
