@@ -5,10 +5,15 @@ import (
 	"unicode/utf8"
 )
 
+// MaxResultRecording is the largest recording in a [Result]. A stream has any.
+const MaxResultRecording = 64 * MiB
+
 // Collector gathers a command's stream into a [Result].
 type Collector struct {
 	result         Result
 	stdout, stderr cappedText
+	recording      []byte
+	recorded       Size // all that came of it
 }
 
 // Add takes the stream's next event, and returns its error if it is one.
@@ -20,6 +25,13 @@ func (c *Collector) Add(event Event) error {
 		c.result.Job = event.Started.Job
 	case event.Exit != nil:
 		c.result.Outcome = *event.Exit
+		c.result.Recording = c.recording // only now is it whole
+	case len(event.Recording) > 0:
+		if c.recorded += Size(len(event.Recording)); c.recorded > MaxResultRecording {
+			c.recording, c.result.Truncated = nil, true
+		} else {
+			c.recording = append(c.recording, event.Recording...)
+		}
 	case event.Dropped > 0:
 		c.result.Truncated = true
 	}

@@ -120,6 +120,7 @@ type Started struct {
 	Sandbox  string   `json:"sandbox" doc:"The sandbox's id."`
 	Job      int      `json:"job"`
 	Warnings []string `json:"warnings,omitempty" doc:"Of a run: defaults that this host cannot enforce, given once."`
+	Ports    []Port   `json:"ports,omitempty" doc:"Of a run: the ports that it publishes, each with the host's."`
 }
 
 // Signal is sent to a job's process group. KILL reaches all that it started.

@@ -24,7 +24,11 @@ type Stream struct {
 	follow     bool // only Exit or Error ends it
 	background bool // Started is all that matters, and there is nothing to take up
 
+	recording RecordingFile // may be nil
+	recorded  int64         // bytes of it that came on this connection
+
 	lines       *lines // nil once it has ended
+	exited      bool
 	offset      int64
 	connectedAt time.Time
 	giveUpAt    time.Time // zero unless it broke and has not recovered
@@ -32,6 +36,9 @@ type Stream struct {
 
 // Job returns a handle on the stream's job, for input and signals.
 func (s *Stream) Job() Job { return s.client.Box(s.Started.Sandbox).Job(s.Started.Job) }
+
+// Exited reports whether the stream has given its Exit.
+func (s *Stream) Exited() bool { return s.exited }
 
 // Next returns the next event, which has Stdout, Stderr, Dropped or Exit. After
 // the last one it returns [io.EOF].
@@ -48,9 +55,15 @@ func (s *Stream) Next() (api.Event, error) {
 		case event.Error != nil:
 			s.Close()
 			return api.Event{}, event.Error
+		case len(event.Recording) > 0:
+			if err := s.record(event.Recording); err != nil {
+				s.Close()
+				return api.Event{}, err
+			}
+			continue
 		case event.Exit != nil:
 			s.lines.release()
-			s.lines = nil
+			s.lines, s.exited = nil, true
 		}
 		s.offset, s.giveUpAt = max(s.offset+event.Dropped, event.Offset), time.Time{}
 		return event, nil
@@ -112,7 +125,7 @@ func (s *Stream) connect(r request) error {
 	if s.Started.Sandbox == "" {
 		s.Started = *first.Started
 	}
-	s.lines, s.connectedAt = lines, time.Now()
+	s.lines, s.connectedAt, s.recorded = lines, time.Now(), 0
 	return nil
 }
 

@@ -26,6 +26,10 @@ func checkText(body any) error {
 			paths = append(paths, tmpfs.Target)
 		}
 		return checkUTF8(body.Env, paths)
+	case api.SecretSpec:
+		if !utf8.ValidString(body.Value) {
+			return api.Errorf(api.Invalid, "the secret's value is not UTF-8").WithHint("store it in the form in which it is sent, such as base64")
+		}
 	case api.Move:
 		return checkUTF8(nil, []string{body.From, body.To})
 	}

@@ -74,6 +74,24 @@ func completeTokens(cmd *cobra.Command, args []string, typed string) ([]cobra.Co
 	return suggest(list, func(token api.Token) cobra.Completion { return token.ID })(cmd, args, typed)
 }
 
+func completeSecrets(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	list := func(ctx context.Context, c *client.Client, _ []string) ([]api.Secret, error) { return c.Secrets(ctx) }
+	return suggest(list, func(secret api.Secret) cobra.Completion { return secret.Name })(cmd, args, typed)
+}
+
+// completeApproval completes the first argument as something that waits for a person.
+func completeApproval(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	list := func(ctx context.Context, c *client.Client, _ []string) ([]api.Approval, error) {
+		return c.Approvals(ctx)
+	}
+	return suggest(list, func(approval api.Approval) cobra.Completion {
+		return cobra.CompletionWithDesc(approval.ID, clipped(visible(approval.Target)))
+	})(cmd, args, typed)
+}
+
 // completeFlag says how the value of one of cmd's flags is completed.
 func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
 	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {

@@ -55,6 +55,7 @@ certificate, or --no-tls. Stopping it leaves sandboxes running.`,
 	pass("tls-key", "FILE", "the certificate's key, as PEM")
 	flags.Bool("no-tls", false, "serve plain HTTP beyond loopback, behind a proxy that adds TLS")
 	pass("allow-host", "NAME", "another name by which callers reach the listener; repeatable")
+	pass("policy", "FILE", "a policy that holds for every sandbox, and that only an admin may go past")
 	pass("registry-mirror", "URL", "a mirror to try when pulling; repeatable")
 	pass("image-cache", "SIZE", "the most room that images take")
 	pass("disk-reserve", "SIZE", "free space below which sandboxes that write are frozen")

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"os"
 	"strings"
@@ -11,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/textfile"
 )
 
 // envFlags are --env and --env-file.
@@ -47,17 +45,9 @@ func (f *envFlags) read() (map[string]string, error) {
 }
 
 func readEnvFile(path string) (map[string]string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, errors.Unwrap(err) // the caller names the path
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(api.MaxRequest)+1))
+	data, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
-	}
-	if api.Size(len(data)) > api.MaxRequest {
-		return nil, fmt.Errorf("it is larger than %v", api.MaxRequest)
 	}
 	return parseEnvFile(data, os.LookupEnv)
 }

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/fumehood/fumehood/internal/textfile"
 )
 
 // parseEnvFile reads lines of NAME=VALUE, as shells and dotenv tools write them.
@@ -17,13 +15,11 @@ import (
 //
 // Errors name a line and never quote it, since it may hold a secret.
 func parseEnvFile(data []byte, lookup func(string) (string, bool)) (map[string]string, error) {
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decodeText(data))
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", i+1)
-		}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, err
 	}
+	lines := strings.Split(text, "\n")
 
 	env := map[string]string{}
 	for i := 0; i < len(lines); i++ {
@@ -109,22 +105,4 @@ func isVariableName(name string) bool {
 	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-", r)
 	})
-}
-
-// decodeText drops a byte order mark, and converts the UTF-16 that PowerShell writes.
-func decodeText(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case len(data)%2 == 0 && bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		order = binary.LittleEndian
-	case len(data)%2 == 0 && bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		order = binary.BigEndian
-	default:
-		return strings.TrimPrefix(string(data), "\uFEFF")
-	}
-	units := make([]uint16, 0, len(data)/2)
-	for i := 2; i < len(data); i += 2 {
-		units = append(units, order.Uint16(data[i:]))
-	}
-	return string(utf16.Decode(units))
 }

@@ -60,6 +60,7 @@ func (a *app) describe(f *execFlags, argv []string) (api.Command, error) {
 
 func (a *app) runCommand() *cobra.Command {
 	var spec api.Spec
+	var network networkFlags
 	var flags execFlags
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD...",
@@ -70,12 +71,21 @@ CMD, an OCI image runs its own. With -d, the sandbox's id is printed.
 ` + exitCodesHelp,
 		Example: `  fumehood run -- python3 -c 'print(6 * 7)'
   fumehood run --mount .:/workspace:rw --memory 1g --timeout 5m -- make test
+  fumehood run --allow api.example.com --secret API_KEY --record calls.har -- ./agent
   fumehood run --image alpine --tier gvisor -it -- sh
   sort names.txt | fumehood run -i --json -- uniq -c`,
 		Annotations:       map[string]string{relaysExitCode: ""},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, argv []string) error {
 			command, err := a.describe(&flags, argv)
+			if err != nil {
+				return err
+			}
+			if command.Background && network.record != "" {
+				return api.Errorf(api.Invalid, "--record cannot go with -d, since nothing would be here to write the file").
+					WithHint("use 'create --record FILE', and then 'exec -d'")
+			}
+			recording, err := network.prepare(ctx, c, &spec)
 			if err != nil {
 				return err
 			}
@@ -90,10 +100,14 @@ CMD, an OCI image runs its own. With -d, the sandbox's id is printed.
 			if command.Background {
 				return a.detach(ctx, open, func(started api.Started) string { return started.Sandbox })
 			}
+			if recording != nil {
+				return a.foregroundRecorded(ctx, open, linkFor(command), recording)
+			}
 			return a.foreground(ctx, open, linkFor(command))
 		}),
 	}
 	addSpecFlags(cmd, &spec)
+	network.add(cmd)
 	flags.add(cmd)
 	return cmd
 }
@@ -163,7 +177,15 @@ func (a *app) exec(ctx context.Context, box string, flags *execFlags, argv []str
 	if err != nil {
 		return err
 	}
-	open := func(ctx context.Context) (*client.Stream, error) { return c.Box(box).ExecStream(ctx, command) }
+	var id string
+	defer func() { a.refreshRecording(ctx, c.Box(id), id) }()
+	open := func(ctx context.Context) (*client.Stream, error) {
+		stream, err := c.Box(box).ExecStream(ctx, command)
+		if err == nil {
+			id = stream.Started.Sandbox
+		}
+		return stream, err
+	}
 	if command.Background {
 		return a.detach(ctx, open, func(started api.Started) string { return strconv.Itoa(started.Job) })
 	}
@@ -178,6 +200,7 @@ func (a *app) detach(ctx context.Context, open opener, handle func(api.Started) 
 	}
 	defer stream.Close()
 	a.warn(stream.Started.Warnings)
+	a.reportPorts(stream.Started.Ports)
 	outcome, err := a.show(stream)
 	if err != nil {
 		return err

@@ -45,6 +45,7 @@ func (a *app) foreground(ctx context.Context, open opener, l link) error {
 	job := stream.Job()
 	started <- job
 	a.warn(stream.Started.Warnings)
+	a.reportPorts(stream.Started.Ports)
 
 	outcome, err := a.converse(ctx, stream, l, abandon)
 	if unwritable, ok := errors.AsType[outputError](err); ok {

@@ -69,6 +69,12 @@ func statusRows(s api.Sandbox) [][]string {
 	for _, ulimit := range s.Ulimits {
 		add("ulimit", fmt.Sprintf("%s=%d:%d", ulimit.Name, ulimit.Soft, ulimit.Hard))
 	}
+	rows = append(rows, policyRows(api.NetworkPolicy{Mode: s.Network, NetworkRules: s.NetworkRules})...)
+	for _, port := range s.Ports {
+		add("port", published(port))
+	}
+	add("record", s.Record)
+	add("replay", s.Replay)
 	add("env", strings.Join(slices.Sorted(maps.Keys(s.Env)), " ")) // values may be secret
 	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
 		add("label", key+"="+s.Labels[key])

@@ -15,7 +15,13 @@ func (a *app) startCommand() *cobra.Command {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	return a.changeCommand("stop", "End a sandbox's processes and keep its files", client.Box.Stop)
+	return a.changeCommand("stop", "End a sandbox's processes and keep its files", func(box client.Box, ctx context.Context) (api.Sandbox, error) {
+		sandbox, err := box.Stop(ctx)
+		if err == nil {
+			a.refreshRecording(ctx, box, sandbox.ID)
+		}
+		return sandbox, err
+	})
 }
 
 func (a *app) pauseCommand() *cobra.Command {

@@ -17,18 +17,32 @@ import (
 const newJobsInterval = 250 * time.Millisecond
 
 func (a *app) logsCommand() *cobra.Command {
-	var follow bool
+	var follow, network, slowest bool
 	cmd := &cobra.Command{
 		Use:   "logs BOX [JOB]",
 		Short: "Print the output of a sandbox's commands",
 		Long: `Print the output of one job, or of all of them in the order in which they
 started. Only the latest output of a job is kept; what is missing is reported
-on stderr. With --json, the answer is an array with a result for each job.`,
+on stderr. With --json, the answer is an array with a result for each job.
+
+With --network, list look-ups, connections and requests instead.`,
 		Example: `  fumehood logs dev
-  fumehood logs dev 3 -f`,
-		Args:              takes(1, 2),
+  fumehood logs dev 3 -f
+  fumehood logs dev --network --slowest`,
+		Args: cobra.MatchAll(takes(1, 2), func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case slowest && !network:
+				return misuse(cmd, "--slowest needs --network")
+			case follow && network:
+				return misuse(cmd, "--follow cannot go with --network")
+			}
+			return nil
+		}),
 		ValidArgsFunction: completeJob,
 		RunE: a.withBox(func(ctx context.Context, box client.Box, args []string) error {
+			if network {
+				return a.printTraffic(ctx, box, args, slowest)
+			}
 			if follow && len(args) == 0 && !a.json {
 				return a.followAll(ctx, box)
 			}
@@ -48,6 +62,8 @@ on stderr. With --json, the answer is an array with a result for each job.`,
 		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until no command is running")
+	cmd.Flags().BoolVar(&network, "network", false, "list look-ups, connections and requests")
+	cmd.Flags().BoolVar(&slowest, "slowest", false, "with --network, put the slowest first")
 	return cmd
 }
 

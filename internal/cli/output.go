@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -44,10 +48,44 @@ func printList[T any](a *app, items []T, heading []string, row func(T) []string)
 }
 
 func (a *app) printJSON(value any) error {
-	a.answered = true
-	encoder := json.NewEncoder(a.stdout)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	return a.copyJSON(&text)
+}
+
+// copyJSON prints text that is JSON already.
+func (a *app) copyJSON(text io.Reader) error {
+	a.answered = true
+	if _, ok := terminalOf(a.stdout); ok {
+		return copyInertJSON(a.stdout, text)
+	}
+	_, err := io.Copy(a.stdout, text)
+	return err
+}
+
+// copyInertJSON escapes the characters that JSON lets stand and a terminal acts on.
+func copyInertJSON(to io.Writer, from io.Reader) error {
+	in, out := bufio.NewReader(from), bufio.NewWriter(to)
+	for {
+		r, _, err := in.ReadRune()
+		switch {
+		case errors.Is(err, io.EOF):
+			return out.Flush()
+		case err != nil:
+			return err
+		case drivesTerminal(r) && r != '\n' && r != '\t':
+			_, err = fmt.Fprintf(out, `\u%04x`, r)
+		default:
+			_, err = out.WriteRune(r)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 func (a *app) printLines(lines []string) error {
@@ -113,10 +151,16 @@ func (a *app) reportDenials(denials []api.Denial) {
 
 // printable spells out the characters with which text from a sandbox could
 // drive the terminal, forge a line or reorder one.
-func printable(text string) string {
+func printable(text string) string { return spellOut(text, drivesTerminal) }
+
+func drivesTerminal(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+func spellOut(text string, needsIt func(rune) bool) string {
 	var safe strings.Builder
 	for _, r := range text {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if needsIt(r) {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			safe.WriteRune(r)

@@ -97,6 +97,10 @@ Environment:
 		a.startCommand(), a.stopCommand(), a.pauseCommand(), a.resumeCommand(), a.renewCommand(),
 		a.statusCommand(), a.statsCommand(), a.timelineCommand(),
 	)
+	section("The network",
+		a.networkCommand(), a.secretCommand(), a.recordingCommand(), a.policyCommand(),
+		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
+	)
 	section("The daemon and its machine",
 		a.imageCommand(), a.tokenCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(),
 	)

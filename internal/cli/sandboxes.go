@@ -13,17 +13,23 @@ import (
 
 func (a *app) createCommand() *cobra.Command {
 	var spec api.Spec
+	var network networkFlags
 	var env envFlags
 	cmd := &cobra.Command{
 		Use:   "create",
 		Short: "Create a sandbox and print its id",
 		Long:  "Create a sandbox and start it. It lasts until it is removed, or until its --ttl ends.",
 		Example: `  fumehood create --name dev --mount .:/workspace:rw
+  fumehood create --name web --allow @npm --port 3000
   fumehood create --image python:3.13 --memory 1g --ttl 1h --label task=42`,
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) (err error) {
 			if spec.Env, err = env.read(); err != nil {
+				return err
+			}
+			recording, err := network.prepare(ctx, c, &spec)
+			if err != nil {
 				return err
 			}
 			if err := a.pullIfMissing(ctx, c, spec.Image); err != nil {
@@ -33,11 +39,18 @@ func (a *app) createCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if recording != nil {
+				if err := leaveNote(sandbox.ID, recording.path); err != nil {
+					return errors.Join(err, c.Box(sandbox.ID).Remove(ctx))
+				}
+			}
 			a.warn(sandbox.Warnings)
+			a.reportPorts(sandbox.Ports)
 			return a.printLine(sandbox, sandbox.ID)
 		}),
 	}
 	addSpecFlags(cmd, &spec)
+	network.add(cmd)
 	env.add(cmd)
 	return cmd
 }
@@ -84,7 +97,7 @@ func addLabelFilter(cmd *cobra.Command, labels *[]string) {
 
 func (a *app) removeCommand() *cobra.Command {
 	var labels []string
-	var force bool
+	var force, discard bool
 	cmd := &cobra.Command{
 		Use:     "rm [BOX...]",
 		Aliases: []string{"remove"},
@@ -107,7 +120,7 @@ func (a *app) removeCommand() *cobra.Command {
 				names = idsOf(matches)
 			}
 			return a.removeEach(names, func(name string) error {
-				err := c.Box(name).Remove(ctx)
+				err := removeSandbox(ctx, c, name, discard)
 				if errors.Is(err, api.NotFound) && (force || len(labels) > 0) {
 					return nil
 				}
@@ -117,7 +130,30 @@ func (a *app) removeCommand() *cobra.Command {
 	}
 	addLabelFilter(cmd, &labels)
 	cmd.Flags().BoolVarP(&force, "force", "f", false, "do not mind a sandbox that is already gone")
+	cmd.Flags().BoolVar(&discard, "discard-recording", false, "do not first write the file that 'create --record' named")
 	return cmd
+}
+
+// removeSandbox first saves the recording that would go with the sandbox.
+func removeSandbox(ctx context.Context, c *client.Client, name string, discardRecording bool) error {
+	if !anyNotes() {
+		return c.Box(name).Remove(ctx)
+	}
+	sandbox, err := c.Box(name).Info(ctx)
+	if err != nil {
+		return err
+	}
+	if !discardRecording {
+		if err := followNote(ctx, c.Box(sandbox.ID), sandbox.ID); err != nil {
+			return api.Errorf(api.AsError(err).Code, "%s is not removed: %v", name, err).
+				WithHint("save it with 'fumehood recording %s -o FILE', and add --discard-recording", name)
+		}
+	}
+	if err := c.Box(sandbox.ID).Remove(ctx); err != nil {
+		return err
+	}
+	dropNote(sandbox.ID)
+	return nil
 }
 
 // removeEach goes on past failures, and prints the names of what it removed.

@@ -38,6 +38,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&spec.Tenant, "tenant", "", "the `TENANT` that it acts as (default your own)")
 	cmd.Flags().BoolVar(&spec.Admin, "admin", false, "let it mount host paths, manage tokens and stop the daemon")
+	cmd.Flags().BoolVar(&spec.Approve, "approve", false, "let it approve and deny requests that wait for a person; --admin does not")
 	cmd.Flags().Var(timeLimit(&spec.TTL), "ttl", "let it expire after this long, such as 8h or 30d")
 	return cmd
 }
@@ -55,8 +56,8 @@ func (a *app) tokenListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, tokens, []string{"ID", "TENANT", "ADMIN", "CREATED", "EXPIRES"}, func(token api.Token) []string {
-				return []string{token.ID, token.Tenant, strconv.FormatBool(token.Admin), when(token.CreatedAt), when(token.ExpiresAt)}
+			return printList(a, tokens, []string{"ID", "TENANT", "ADMIN", "APPROVE", "CREATED", "EXPIRES"}, func(token api.Token) []string {
+				return []string{token.ID, token.Tenant, strconv.FormatBool(token.Admin), strconv.FormatBool(token.Approve), when(token.CreatedAt), when(token.ExpiresAt)}
 			})
 		}),
 	}

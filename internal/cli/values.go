@@ -74,3 +74,18 @@ func parseFraction(text string) (float64, error) {
 	}
 	return n, nil
 }
+
+// oneFile is a flag that names a file. A second would silently take the place of
+// the first, and an unset shell variable would silently name none.
+func oneFile(into *string) pflag.Value {
+	return parsed{"FILE", func(path string) error {
+		switch {
+		case path == "":
+			return errors.New("it names no file")
+		case *into != "":
+			return errors.New("it can be given only once")
+		}
+		*into = path
+		return nil
+	}}
+}

@@ -48,6 +48,9 @@ func (d Dir) Sandboxes() string { return d.join("sandboxes") }
 // Keeper holds the keeper's socket and records.
 func (d Dir) Keeper() string { return d.join("keeper") }
 
+// RecordingNotes says, for the command line, to which file each sandbox records.
+func (d Dir) RecordingNotes() string { return d.join("recording-notes") }
+
 // Programs holds what "doctor --fix" installed.
 func (d Dir) Programs() string { return d.join("bin") }
 
