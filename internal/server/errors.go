@@ -103,7 +103,7 @@ func tooLarge() *api.Error {
 // serveUnknown answers what no route does.
 func (s *Server) serveUnknown(w http.ResponseWriter, r *http.Request) {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != anyRoute {
 			allowed = append(allowed, method)
 		}

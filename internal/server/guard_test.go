@@ -81,7 +81,7 @@ func TestEveryRouteButHealthNeedsAToken(t *testing.T) {
 		paths = append(paths, strings.NewReplacer("{", "", "}", "").Replace(path))
 	}
 	for _, path := range paths {
-		for _, method := range []string{"GET", "POST", "PUT", "DELETE"} {
+		for _, method := range []string{"GET", "POST", "PUT", "PATCH", "DELETE"} {
 			if method == "GET" && path == healthRoute {
 				continue
 			}

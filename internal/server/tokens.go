@@ -38,6 +38,10 @@ func (s *Server) createToken(ctx context.Context, in *struct{ Body *api.TokenSpe
 		return api.Token{}, api.Errorf(api.Forbidden, "a token of the tenant %q cannot make one for another", managed).
 			WithHint("make it on the daemon's machine, over its socket")
 	}
+	if spec.Approve && !callerOf(ctx).Approver { // or an agent with an admin token could answer itself
+		return api.Token{}, api.Errorf(api.Forbidden, "a token that may not approve cannot make one that may").
+			WithHint("make it on the daemon's machine, over its socket")
+	}
 	return s.config.Tokens.Create(spec)
 }
 

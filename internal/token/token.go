@@ -29,6 +29,8 @@ const schema = `CREATE TABLE tokens (
 	expires_at INTEGER
 )`
 
+const addApprove = `ALTER TABLE tokens ADD COLUMN approve INTEGER NOT NULL DEFAULT 0`
+
 // AnyTenant lets [Store.List] and [Store.Revoke] reach every tenant's tokens.
 // No tenant can have this name.
 const AnyTenant = "*"
@@ -53,7 +55,7 @@ type entry struct {
 
 // Open loads the tokens in db.
 func Open(db *sql.DB) (*Store, error) {
-	if err := state.Migrate(db, "tokens", schema); err != nil {
+	if err := state.Migrate(db, "tokens", schema, addApprove); err != nil {
 		return nil, err
 	}
 	s := &Store{db: db, byID: map[string]*entry{}}
@@ -64,7 +66,7 @@ func Open(db *sql.DB) (*Store, error) {
 }
 
 func (s *Store) load() error {
-	rows, err := s.db.Query(`SELECT id, hash, tenant, admin, created_at, expires_at FROM tokens`)
+	rows, err := s.db.Query(`SELECT id, hash, tenant, admin, approve, created_at, expires_at FROM tokens`)
 	if err != nil {
 		return err
 	}
@@ -74,7 +76,7 @@ func (s *Store) load() error {
 		var hash []byte
 		var created int64
 		var expires sql.NullInt64
-		if err := rows.Scan(&token.ID, &hash, &token.Tenant, &token.Admin, &created, &expires); err != nil {
+		if err := rows.Scan(&token.ID, &hash, &token.Tenant, &token.Admin, &token.Approve, &created, &expires); err != nil {
 			return err
 		}
 		token.CreatedAt = time.UnixMicro(created).UTC()
@@ -111,15 +113,18 @@ func (s *Store) Create(spec api.TokenSpec) (api.Token, error) {
 	}
 	var id [6]byte
 	rand.Read(id[:])
-	token := api.Token{ID: hex.EncodeToString(id[:]), Tenant: spec.Tenant, Admin: spec.Admin, CreatedAt: time.Now().UTC().Truncate(time.Microsecond)}
+	token := api.Token{
+		ID: hex.EncodeToString(id[:]), Tenant: spec.Tenant, Admin: spec.Admin, Approve: spec.Approve,
+		CreatedAt: time.Now().UTC().Truncate(time.Microsecond),
+	}
 	if spec.TTL > 0 {
 		token.ExpiresAt = token.CreatedAt.Add(time.Duration(spec.TTL)).Truncate(time.Microsecond)
 	}
 	secret := api.TokenPrefix + token.ID + "_" + rand.Text()
 
 	expires := sql.NullInt64{Int64: token.ExpiresAt.UnixMicro(), Valid: spec.TTL > 0}
-	_, err := s.db.Exec(`INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)`,
-		token.ID, hashOf(secret), token.Tenant, token.Admin, token.CreatedAt.UnixMicro(), expires)
+	_, err := s.db.Exec(`INSERT INTO tokens (id, hash, tenant, admin, approve, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		token.ID, hashOf(secret), token.Tenant, token.Admin, token.Approve, token.CreatedAt.UnixMicro(), expires)
 	if err != nil {
 		return api.Token{}, fmt.Errorf("store the token: %w", err)
 	}
@@ -189,7 +194,7 @@ func (s *Store) Admit(ctx context.Context, secret string) (visit context.Context
 		end(nil)
 		stopClock()
 	}
-	return visit, policy.Caller{Tenant: e.Tenant, Admin: e.Admin}, leave, nil
+	return visit, policy.Caller{Tenant: e.Tenant, Admin: e.Admin, Approver: e.Approve}, leave, nil
 }
 
 func (e *entry) belongsTo(tenant string) bool { return tenant == AnyTenant || tenant == e.Tenant }
