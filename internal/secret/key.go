@@ -1,0 +1,57 @@
+package secret
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// A key file is this line, and then the key's bytes.
+const (
+	keyHeading = "fumehood secret key 1\n"
+	keySize    = 32
+)
+
+func readKey(path string) (cipher.AEAD, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	key, ok := bytes.CutPrefix(content, []byte(keyHeading))
+	if !ok || len(key) != keySize {
+		return nil, fmt.Errorf("%s is not a key that this release reads", path)
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// createKey leaves a whole key on the disk or none, and never replaces a file.
+func createKey(path string) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*") // with mode 0600
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	key := make([]byte, keySize)
+	rand.Read(key)
+	_, err = draft.Write(append([]byte(keyHeading), key...))
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(draft.Name(), path); err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
