@@ -39,6 +39,7 @@ type Spec struct {
 	Tmpfs    []api.Tmpfs
 	ReadOnly bool
 	Rlimits  []wire.Rlimit
+	Network  api.NetworkMode // none if empty
 }
 
 // HasWritableMount reports whether the sandbox can change files of the host.
@@ -51,6 +52,8 @@ type Machine interface {
 	ID() string
 	// Connect opens a new connection to the guest.
 	Connect(context.Context) (wire.Conn, error)
+	// Tap returns where a proxied machine's traffic arrives. The caller closes it.
+	Tap(context.Context) (Tap, error)
 	// Freeze stops every process from running, or lets them run again.
 	Freeze(ctx context.Context, frozen bool) error
 	// Stop kills every process and releases all but the files. With discard the

@@ -19,6 +19,8 @@ const (
 	GateSyscalls     = "syscall filter"
 	GateLandlock     = "Landlock"
 	GateMountSockets = "sockets in mounts"
+	GateNetwork      = "network"
+	GateHostNetwork  = "host network"
 )
 
 // Features is what a tier can enforce on this host.

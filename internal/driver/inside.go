@@ -2,6 +2,7 @@ package driver
 
 import (
 	"cmp"
+	"net/netip"
 
 	"golang.org/x/sys/unix"
 
@@ -28,6 +29,14 @@ func (s *Spec) Capabilities() uint64 {
 		return always // a file capability there would count on the host
 	}
 	return always | 1<<unix.CAP_SETFCAP
+}
+
+// OwnAddresses are those that the sandbox has beside loopback.
+func (s *Spec) OwnAddresses() []netip.Addr {
+	if !s.Network.Proxied() {
+		return nil
+	}
+	return []netip.Addr{OwnAddress, OwnAddress6}
 }
 
 // TmpfsSize fills in the default size of a folder in memory. It leaves room to

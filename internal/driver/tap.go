@@ -14,6 +14,10 @@ var (
 	Gateway = netip.MustParseAddr("198.19.0.1")
 	// OwnAddress is the sandbox's. What it sends there, or to loopback, stays inside.
 	OwnAddress = netip.MustParseAddr("198.19.0.2")
+
+	// Gateway6 and OwnAddress6 are the same for IPv6, from a unique local range.
+	Gateway6    = netip.MustParseAddr("fd66:756d:6568::1")
+	OwnAddress6 = netip.MustParseAddr("fd66:756d:6568::2")
 )
 
 // Tap is where all that a proxied sandbox sends to the outside arrives. It is

@@ -15,6 +15,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest/files"
+	"github.com/fumehood/fumehood/internal/guest/network"
 	"github.com/fumehood/fumehood/internal/guest/process"
 	"github.com/fumehood/fumehood/internal/wire"
 )
@@ -45,12 +46,12 @@ func Serve(control *os.File) error {
 			return err
 		}
 		for _, fd := range connections {
-			go wire.Serve(fdpass.Polled(fd), dispatch(jobs))
+			go wire.Serve(fdpass.Polled(fd), dispatch(jobs, &setup))
 		}
 	}
 }
 
-func dispatch(jobs *process.Table) wire.Handler {
+func dispatch(jobs *process.Table, setup *wire.Setup) wire.Handler {
 	return func(stream *wire.Stream, request *wire.Request) error {
 		acknowledge := func(err error) error {
 			if err != nil {
@@ -73,9 +74,22 @@ func dispatch(jobs *process.Table) wire.Handler {
 			return stream.Send(jobs.Outputs())
 		case request.File != nil:
 			return files.Serve(stream, request.File)
+		case request.Post != nil:
+			return acknowledge(network.Post(request.Post, stream.BodyReader()))
+		case request.Owner != nil:
+			return stream.Send(owner(jobs, request.Owner))
+		case request.Forward != nil:
+			return network.Forward(stream, request.Forward, setup.OwnAddresses)
 		}
 		return api.Errorf(api.Unsupported, "this sandbox's guest is too old for that call").WithHint("stop and start the sandbox")
 	}
+}
+
+func owner(jobs *process.Table, socket *wire.Socket) int {
+	if job := jobs.Alone(); job != 0 && !socket.Search {
+		return job
+	}
+	return jobs.Owner(network.Senders(socket))
 }
 
 // protectSelf keeps commands from inspecting the guest, inheriting from it, or

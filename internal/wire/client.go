@@ -140,3 +140,18 @@ func (c *Client) await(ctx context.Context, request Request, reply any) error {
 	call.whole = err == nil
 	return err
 }
+
+// deliver makes a call that has a body, and an empty reply.
+func (c *Client) deliver(ctx context.Context, request Request, data []byte) error {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer call.Close()
+	body := call.BodyWriter()
+	_, _ = body.Write(data) // if the guest has stopped reading, its reply says why
+	sent := body.Close() == nil
+	err = call.Receive(&struct{}{})
+	call.whole = sent && err == nil
+	return err
+}

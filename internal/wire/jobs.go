@@ -65,17 +65,7 @@ func (c *Client) stream(ctx context.Context, request Request, offset int64, emit
 
 // Input writes to a job's standard input, and waits while the job does not read.
 func (c *Client) Input(ctx context.Context, input *Input) error {
-	call, err := c.open(ctx, Request{Input: input})
-	if err != nil {
-		return err
-	}
-	defer call.Close()
-	body := call.BodyWriter()
-	_, _ = body.Write(input.Data) // if the guest has stopped reading, its reply says why
-	sent := body.Close() == nil
-	err = call.Receive(&struct{}{})
-	call.whole = sent && err == nil
-	return err
+	return c.deliver(ctx, Request{Input: input}, input.Data)
 }
 
 // Signal signals a job.

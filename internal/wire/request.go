@@ -12,19 +12,22 @@ const Version = 1
 
 // Request opens a call. Exactly one field is set.
 type Request struct {
-	Hello  *Hello       `json:"hello,omitempty"`
-	Start  *Start       `json:"start,omitempty"`
-	Attach *Attach      `json:"attach,omitempty"`
-	Input  *Input       `json:"input,omitempty"`
-	Signal *Signal      `json:"signal,omitempty"`
-	Resize *Resize      `json:"resize,omitempty"`
-	Jobs   *struct{}    `json:"jobs,omitempty"`
-	File   *FileRequest `json:"file,omitempty"`
+	Hello   *Hello       `json:"hello,omitempty"`
+	Start   *Start       `json:"start,omitempty"`
+	Attach  *Attach      `json:"attach,omitempty"`
+	Input   *Input       `json:"input,omitempty"`
+	Signal  *Signal      `json:"signal,omitempty"`
+	Resize  *Resize      `json:"resize,omitempty"`
+	Jobs    *struct{}    `json:"jobs,omitempty"`
+	File    *FileRequest `json:"file,omitempty"`
+	Post    *Post        `json:"post,omitempty"`
+	Owner   *Socket      `json:"owner,omitempty"`
+	Forward *Forward     `json:"forward,omitempty"`
 }
 
 // reusable reports whether another call may follow on the connection. Not after
-// a file call, which may leave a body unread.
-func (r *Request) reusable() bool { return r.File == nil }
+// a file call or a forward, which may leave a body unread.
+func (r *Request) reusable() bool { return r.File == nil && r.Forward == nil }
 
 // Hello is a daemon's first call, and also its reply.
 type Hello struct {

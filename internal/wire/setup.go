@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"net/netip"
 	"time"
 )
 
@@ -46,6 +47,8 @@ type Setup struct {
 	// Chroot has the guest enter a copy of its own root. That changes nothing,
 	// but a kernel makes no user namespace for a process in a chroot.
 	Chroot bool `json:"chroot,omitempty"`
+	// OwnAddresses are where a server may listen, beside loopback.
+	OwnAddresses []netip.Addr `json:"own_addresses,omitempty"`
 }
 
 // Rlimit is an argument of setrlimit(2).

@@ -26,6 +26,7 @@ func featuresMatchTheHost(h *host) {
 	equal(h, "filters calls", h.has(driver.GateSyscalls), true)
 	for kind, gate := range map[api.DenialKind]string{
 		api.DeniedSyscall: driver.GateSyscalls, api.DeniedMemory: driver.GateMemory, api.DeniedPids: driver.GatePids,
+		api.DeniedNetwork: driver.GateNetwork,
 	} {
 		equal(h, "explains denials of kind "+string(kind), slices.Contains(features.Denials, kind), features.Lack(gate) == nil)
 	}
@@ -77,12 +78,20 @@ func (h *host) excuse(gate string) string {
 		return "rootless"
 	case gate == driver.GateWritableUsr && isOverlay("/usr"):
 		return "cannot be idmapped"
+	case gate == driver.GateHostNetwork && h.hasOwnKernel():
+		return "stack of its own"
 	case gate == driver.GateLandlock && landlock < 2:
 		return "no Landlock"
 	case gate == driver.GateMountSockets && landlock < 9:
 		return "after the sandbox starts"
 	}
 	return ""
+}
+
+// hasOwnKernel reports whether programs use another kernel than the host's,
+// in which case Landlock has no bearing on them.
+func (h *host) hasOwnKernel() bool {
+	return !slices.ContainsFunc(h.features().Gates, func(g api.Gate) bool { return g.Name == driver.GateLandlock })
 }
 
 func cgroupExcuse(own cgroup.Group, controller cgroup.Controller) string {

@@ -18,6 +18,7 @@ import (
 // demandingSpec takes one of everything that could be left behind.
 func (h *host) demandingSpec() driver.Spec {
 	spec := h.spec()
+	spec.Network = api.NetworkProxy
 	spec.Mounts = []api.Mount{{Source: h.sharedFolder(), Target: "/shared", Mode: api.ReadWrite}}
 	if h.has(driver.GatePids) {
 		spec.Pids = 64

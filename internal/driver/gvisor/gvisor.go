@@ -18,6 +18,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
 )
 
@@ -31,9 +32,11 @@ type Driver struct {
 	checked os.FileInfo // of the last runsc that was found to be new enough
 }
 
+var noHostNetwork = &api.Lack{Cause: "the gvisor tier always has a network stack of its own", Fix: "use --tier native"}
+
 // Probe implements [driver.Driver].
 func (d *Driver) Probe(ctx context.Context) (driver.Features, error) {
-	features, err := d.Keeper.Features()
+	features, err := d.Keeper.Features(capture.Routed)
 	if err != nil {
 		return features, err
 	}
@@ -47,6 +50,7 @@ func (d *Driver) Probe(ctx context.Context) (driver.Features, error) {
 	features.Gates = slices.Concat(features.Gates, []api.Gate{
 		{Name: driver.GateSyscalls, Detail: "gVisor's own kernel"},
 		{Name: driver.GateMountSockets, Detail: "unreachable, by gVisor"},
+		{Name: driver.GateHostNetwork, Lack: noHostNetwork},
 	})
 	return features, nil
 }
@@ -56,6 +60,9 @@ func (d *Driver) Start(ctx context.Context, spec driver.Spec) (driver.Machine, e
 	runsc, lack := d.findRunsc(ctx)
 	if lack != nil {
 		return nil, driver.Refusal("the gvisor tier", lack)
+	}
+	if spec.Network == api.NetworkHost {
+		return nil, driver.Refusal("the host's network", noHostNetwork)
 	}
 	for _, mount := range spec.Mounts {
 		if info, err := os.Lstat(mount.Source); err == nil && !info.IsDir() && !info.Mode().IsRegular() {

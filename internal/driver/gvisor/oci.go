@@ -33,11 +33,16 @@ func ociSpec(spec *driver.Spec, commandCapabilities uint64) *specs.Spec {
 		others := uint64(spec.Pids - 1)
 		process.Rlimits = append(process.Rlimits, specs.POSIXRlimit{Type: "RLIMIT_NPROC", Soft: others, Hard: others})
 	}
+	linux := new(specs.Linux)
+	if spec.Network.Proxied() {
+		// Its stack takes over the interface of the namespace that runsc is in.
+		linux.Namespaces = []specs.LinuxNamespace{{Type: specs.NetworkNamespace, Path: "/proc/self/ns/net"}}
+	}
 	return &specs.Spec{
 		Version: specs.Version, Process: process, Hostname: driver.Hostname,
 		Root:   &specs.Root{Path: rootPath, Readonly: spec.ReadOnly},
 		Mounts: ociMounts(spec),
-		Linux:  &specs.Linux{},
+		Linux:  linux,
 	}
 }
 

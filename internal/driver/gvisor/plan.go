@@ -11,6 +11,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/capability"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/driver/seccomp"
@@ -31,7 +32,7 @@ const (
 var runscFlags = []string{
 	"--root=/state",
 	"--platform=systrap",
-	"--network=none",
+	"--qdisc=none",           // a packet has reached the gateway when its send returns
 	"--ignore-cgroups",       // it is in the sandbox's already
 	"--overlay2=none",        // writes go to the host's overlay, where snapshots can read them
 	"--allow-suid",           // for sudo
@@ -53,21 +54,26 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	spec := parts.Spec
 	// Commands must not undo the chroot, under which gVisor refuses user namespaces.
 	capabilities := spec.Capabilities() &^ (1<<unix.CAP_SYS_CHROOT | 1<<unix.CAP_NET_RAW)
+	network := "--network=none"
+	if spec.Network.Proxied() {
+		network = "--network=sandbox"
+	}
 	launch := &keeper.Launch{
 		Plan: boot.Plan{
 			Root:     boot.Mount{Type: "tmpfs", Options: []string{"mode=755", "size=16m"}},
 			Hostname: driver.Hostname, CPUs: parts.CPUs, Capabilities: capability.All,
 			Program: runscPath,
 			Argv: slices.Concat([]string{"runsc"}, runscFlags, []string{
-				"run", "--bundle=" + bundlePath, "--exec-fd=" + strconv.Itoa(boot.ProgramFD),
+				network, "run", "--bundle=" + bundlePath, "--exec-fd=" + strconv.Itoa(boot.ProgramFD),
 				"--pass-fd=" + strconv.Itoa(wire.ControlFD), spec.ID,
 			}),
 		},
 		Setup: wire.Setup{
 			Capabilities: capabilities, Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(),
-			KillAt: int64(spec.Memory), AnnounceResize: true, CatchSignals: true, Chroot: true,
+			KillAt: int64(spec.Memory), AnnounceResize: true, CatchSignals: true, Chroot: true, OwnAddresses: spec.OwnAddresses(),
 		},
 		Limits: spec.Limits,
+		Wiring: capture.Routed,
 	}
 	if spec.Memory > 0 {
 		launch.Limits.Memory += spareMemory + spec.Memory/8

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -12,19 +11,20 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/cgroup"
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/store"
 )
 
-// Features returns what every tier of the keeper's has.
-func (c *Client) Features() (driver.Features, error) {
+// Features returns what every tier of the keeper's with this wiring has.
+func (c *Client) Features(wiring capture.Wiring) (driver.Features, error) {
 	s, err := c.current()
 	if err != nil {
 		return driver.Features{}, err
 	}
 	s.probed.Do(func() { s.features = c.probe(s.host) })
-	return s.features, nil
+	return s.host.addNetwork(s.features, wiring), nil
 }
 
 func (c *Client) probe(host Host) driver.Features {
@@ -62,7 +62,6 @@ func (c *Client) probe(host Host) driver.Features {
 	if host.Cgroup.Has(cgroup.Pids) {
 		features.Denials = append(features.Denials, api.DeniedPids)
 	}
-	features.Gates = slices.Clip(features.Gates) // each tier adds its own
 	return features
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/cgroup"
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/fdpass"
@@ -34,6 +35,9 @@ type machine struct {
 	lastWords lastWords
 	trees     *rootfs.Trees
 	launch    *Launch
+
+	lending sync.RWMutex // keeps the sockets open while they are sent
+	sockets capture.Sockets
 
 	mu      sync.Mutex
 	killed  bool // from then on, pid may be another process's
@@ -144,6 +148,7 @@ func (k *keeper) tearDown(m *machine) error {
 	discard := m.discard
 	m.mu.Unlock()
 	_, _ = m.control.Close(), m.log.Close() // either may never have been made
+	k.closing.Go(m.closeSockets)
 	err := m.cgroup.Remove()
 	if m.launch != nil {
 		m.launch.Monitor.Close()

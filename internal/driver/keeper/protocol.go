@@ -1,14 +1,16 @@
 // Package keeper lets sandboxes outlive the daemon.
 //
 // The keeper is one small process. It is the parent of every sandbox, and holds
-// what must never close while one runs: its mounts, its seccomp listener and
-// the socket on which its guest gets connections. It serves one daemon at a
-// time, and exits when it has neither a daemon nor a sandbox.
+// what must never close while one runs: its mounts, its seccomp listener, the
+// sockets that capture its traffic and the one on which its guest gets
+// connections. It serves one daemon at a time, and exits when it has neither a
+// daemon nor a sandbox.
 package keeper
 
 import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/cgroup"
 	"github.com/fumehood/fumehood/internal/store"
 	"github.com/fumehood/fumehood/internal/wire"
@@ -38,6 +40,8 @@ type Host struct {
 	Cgroup    cgroup.Group // holds each sandbox's
 	// WritableUsr says that the machine's /usr can be idmapped.
 	WritableUsr bool
+	// CaptureFailures say why a wiring does not work here.
+	CaptureFailures map[capture.Wiring]string `json:",omitempty"`
 	// Problem is set when no sandbox can start.
 	Problem *api.Lack
 }
@@ -55,6 +59,9 @@ type description struct {
 	Tier   api.Tier
 	Slot   int
 	Writes string
+	// TapSockets counts those of its capture. They come with the reply to its
+	// start, ahead of a connection.
+	TapSockets int `json:",omitempty"`
 }
 
 type operation string
@@ -62,6 +69,7 @@ type operation string
 const (
 	opStart    operation = "start"
 	opConnect  operation = "connect"
+	opTap      operation = "tap"
 	opFreeze   operation = "freeze"
 	opStop     operation = "stop"
 	opUsage    operation = "usage"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/cgroup"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/wire"
@@ -38,8 +39,12 @@ func (c *Client) Start(ctx context.Context, tier api.Tier, program string, spec 
 		s.endMachine(spec.ID, "")
 		return nil, err
 	}
-	if m.started(*a.Started); len(a.fds) > 0 {
-		m.first.Store(fdpass.Polled(a.fds[0]))
+	m.started(*a.Started)
+	if len(a.fds) == m.tapSockets+1 {
+		m.firstSockets.Store(new(a.fds[:m.tapSockets]))
+		m.first.Store(fdpass.Polled(a.fds[m.tapSockets]))
+	} else {
+		fdpass.Close(a.fds) // some are missing, and asking again will say why
 	}
 	if s.machines[spec.ID] != m {
 		m.release()
@@ -75,6 +80,8 @@ type remote struct {
 	writes                    string
 	memoryKills, refusedForks cgroup.Counter
 	first                     atomic.Pointer[os.File] // the connection that came with the start
+	tapSockets                int
+	firstSockets              atomic.Pointer[[]int] // those that came with it
 
 	done  chan struct{}
 	cause string // set before done closes
@@ -87,12 +94,14 @@ func (s *session) newRemote(id string, tier api.Tier) *remote {
 func (m *remote) started(d description) {
 	group := m.session.host.Cgroup.Child(m.id)
 	m.slot, m.writes, m.memoryKills, m.refusedForks = d.Slot, d.Writes, group.MemoryKills(), group.RefusedForks()
+	m.tapSockets = d.TapSockets
 }
 
 func (m *remote) release() {
 	m.memoryKills.Close()
 	m.refusedForks.Close()
 	_ = m.first.Swap(nil).Close()
+	capture.Discard(m.takeFirstSockets())
 }
 
 func (m *remote) ID() string            { return m.id }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/fdpass"
 )
 
@@ -36,7 +37,7 @@ type keeper struct {
 	board     *board
 	boardFile *os.File
 	listener  *net.UnixListener
-	closing   sync.WaitGroup // mounts on their way out
+	closing   sync.WaitGroup // mounts and sockets on their way out
 
 	mu       sync.Mutex
 	daemon   syscall.Conn // nil between daemons
@@ -121,36 +122,49 @@ func (k *keeper) exitIfIdle() {
 
 func (k *keeper) answer(daemon syscall.Conn, req *request) {
 	rep := reply{Seq: req.Seq}
-	connection, err := k.perform(req, &rep)
-	rep.Error = api.AsError(err)
-	var files []*os.File
-	if connection != nil {
-		defer connection.Close()
-		files = append(files, connection)
+	var connection *os.File
+	m, err := k.subject(req)
+	if err == nil {
+		connection, err = m.perform(req, &rep)
 	}
-	if err := fdpass.Send(daemon, rep, files...); err != nil && !errors.Is(err, syscall.EPIPE) {
-		slog.Warn("answer the daemon", "error", err)
+	rep.Error = api.AsError(err)
+	send := func(files capture.Sockets) {
+		if connection != nil {
+			defer connection.Close()
+			files = append(slices.Clip(files), connection)
+		}
+		if err := fdpass.Send(daemon, rep, files...); err != nil && !errors.Is(err, syscall.EPIPE) {
+			slog.Warn("answer the daemon", "error", err)
+		}
+	}
+	if err == nil && (req.Op == opStart || req.Op == opTap) {
+		m.lendSockets(send)
+	} else {
+		send(nil)
 	}
 }
 
-// perform fills in rep, and returns any connection to send with it.
-func (k *keeper) perform(req *request, rep *reply) (*os.File, error) {
+// subject finds or starts the machine that a request is about.
+func (k *keeper) subject(req *request) (*machine, error) {
 	if req.Op == opStart {
-		m, err := k.start(req)
-		if err != nil {
-			return nil, err
-		}
+		return k.start(req)
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if m := k.machines[req.Machine]; m != nil {
+		return m, nil
+	}
+	return nil, errEnded
+}
+
+// perform fills in rep, and returns any connection to send with it.
+func (m *machine) perform(req *request, rep *reply) (*os.File, error) {
+	switch req.Op {
+	case opStart:
 		rep.Started = &m.description
 		connection, _ := m.connect() // if it has died already, the daemon is told
 		return connection, nil
-	}
-	k.mu.Lock()
-	m := k.machines[req.Machine]
-	k.mu.Unlock()
-	if m == nil {
-		return nil, errEnded
-	}
-	switch req.Op {
+	case opTap: // its sockets are the answer
 	case opConnect:
 		return m.connect()
 	case opFreeze:

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest/boot"
@@ -17,8 +18,7 @@ import (
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
-const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
-	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
 // GuestEnv is the whole environment of a guest. It does little but wait, and
 // its memory counts against the sandbox's.
@@ -46,6 +46,9 @@ func (k *keeper) spawn(m *machine) error {
 	// Left to map the ids itself, Go would copy the keeper's memory to fork. This
 	// way the process runs before it has ids, on ambient capabilities.
 	sys := &syscall.SysProcAttr{Cloneflags: namespaces | unix.CLONE_VFORK | unix.CLONE_VM, Setsid: true, AmbientCaps: everyCapability()}
+	if m.spec.Network != api.NetworkHost {
+		sys.Cloneflags |= unix.CLONE_NEWNET
+	}
 	files := []uintptr{null.Fd(), uintptr(log[1]), uintptr(log[1]), theirs.Fd(), k.guest.Fd()}
 	attr := &syscall.ProcAttr{Env: GuestEnv, Sys: sys, Files: files}
 	err = thread.Throwaway(func() error {
@@ -97,15 +100,15 @@ func (k *keeper) newUserns(uids, gids []syscall.SysProcIDMap) (*os.File, error) 
 	}
 	defer wait(pid)
 	_ = unix.Kill(pid, unix.SIGKILL) // the namespace lasts until it is waited for
-	return openUserns(pid)
+	return openNamespace(pid, "user")
 }
 
-func openUserns(pid int) (*os.File, error) {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/ns/user", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+func openNamespace(pid int, kind string) (*os.File, error) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/ns/"+kind, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, os.NewSyscallError("open a user namespace", err)
+		return nil, os.NewSyscallError("open a "+kind+" namespace", err)
 	}
-	return os.NewFile(uintptr(fd), "user namespace"), nil
+	return os.NewFile(uintptr(fd), kind+" namespace"), nil
 }
 
 func wait(pid int) (status unix.WaitStatus) {

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest/boot"
@@ -102,11 +104,16 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 		return err
 	}
 	// The mounts are made while the new process starts up.
-	userns, err := openUserns(m.pid)
+	userns, err := openNamespace(m.pid, "user")
 	if err != nil {
 		return err
 	}
 	defer userns.Close()
+	netns, err := openNamespace(m.pid, "net")
+	if err != nil {
+		return err
+	}
+	defer netns.Close()
 	builder := rootfs.Builder{IDs: m.ids, Userns: userns, NewUserns: k.newUserns, WritableUsr: k.host.WritableUsr}
 	if m.trees, err = builder.Build(m.spec); err != nil {
 		return err
@@ -125,6 +132,10 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 		return err
 	}
 	m.launch.Plan.AsRoot = k.Privilege != store.SingleID
+	// A kernel of its own reads its interface as it boots.
+	if err := m.capture(netns, capture.Routed); err != nil {
+		return err
+	}
 	_ = m.control.SetDeadline(time.Now().Add(bootTimeout))
 	defer m.control.SetDeadline(time.Time{}) //nolint:errcheck // fails only once it is closed
 	if err := fdpass.Send(m.control, m.launch.Plan, parts.attached...); err != nil {
@@ -134,7 +145,9 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	if err := m.limit(); err != nil {
 		return err
 	}
-	return m.awaitBoot()
+	// So can this, while the guest follows its plan: no command runs before the reply.
+	captureErr := m.capture(netns, capture.Direct)
+	return cmp.Or(m.awaitBoot(), captureErr)
 }
 
 func (m *machine) limit() error {

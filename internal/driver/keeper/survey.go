@@ -22,6 +22,8 @@ import (
 // survey prepares a new keeper, and finds out what the host allows.
 func (k *keeper) survey() (err error) {
 	k.host.Privilege = k.Privilege
+	captureFailures := probeCapture()
+	defer func() { k.host.CaptureFailures = captureFailures() }()
 	k.slots = make([]bool, rootfs.Slots)
 	if k.guest, err = sealedCopy(k.GuestProgram); err != nil {
 		return fmt.Errorf("load the guest program: %w", err)

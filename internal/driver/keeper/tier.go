@@ -6,6 +6,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/cgroup"
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/guest/boot"
@@ -45,6 +46,8 @@ type Launch struct {
 	// CommandPids, if not zero, has a cgroup limit the threads of commands alone.
 	CommandPids int
 	Monitor     Monitor
+	// Wiring is how its traffic is captured, if it is proxied.
+	Wiring capture.Wiring
 }
 
 // Monitor learns what a sandbox is denied.

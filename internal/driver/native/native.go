@@ -8,6 +8,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
 )
 
@@ -18,7 +19,7 @@ type Driver struct {
 
 // Probe implements [driver.Driver].
 func (d Driver) Probe(context.Context) (driver.Features, error) {
-	features, err := d.Keeper.Features()
+	features, err := d.Keeper.Features(capture.Direct)
 	if err != nil {
 		return features, err
 	}
@@ -36,7 +37,8 @@ func (d Driver) Probe(context.Context) (driver.Features, error) {
 			Cause: "a socket that appears in a mount after the sandbox starts can be reached", Fix: "use --tier gvisor, or a kernel with Landlock ABI 9",
 		}}
 	}
-	features.Gates = append(features.Gates, api.Gate{Name: driver.GateSyscalls, Detail: "seccomp allowlist"}, landlock, sockets)
+	features.Gates = append(features.Gates, api.Gate{Name: driver.GateSyscalls, Detail: "seccomp allowlist"}, landlock, sockets,
+		api.Gate{Name: driver.GateHostNetwork, Detail: "no network namespace"})
 	return features, nil
 }
 

@@ -1,6 +1,8 @@
 package native
 
 import (
+	"cmp"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/driver/seccomp"
@@ -36,12 +39,16 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 		Plan: boot.Plan{
 			Root: *parts.Attach(parts.Trees.Root), Steps: steps, Hostname: driver.Hostname, CPUs: parts.CPUs,
 			Rlimits: defaultRlimits(), Landlock: landlock(spec.Mounts), Filter: filter,
-			Capabilities: spec.Capabilities() | driver.GuestCapabilities,
+			Capabilities: spec.Capabilities() | driver.GuestCapabilities, HostNetwork: spec.Network == api.NetworkHost,
 		},
-		Setup:       wire.Setup{Capabilities: spec.Capabilities(), Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(), RefreshMeminfo: spec.Memory > 0},
+		Setup: wire.Setup{
+			Capabilities: spec.Capabilities(), Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(),
+			RefreshMeminfo: spec.Memory > 0, OwnAddresses: spec.OwnAddresses(),
+		},
 		Limits:      spec.Limits,
 		CommandPids: spec.Pids,
 		Monitor:     newMonitor(parts, profile),
+		Wiring:      capture.Direct,
 	}
 	if spec.Pids > 0 {
 		launch.CommandPids++ // the guest's thread that forks
@@ -71,6 +78,9 @@ func layout(parts *keeper.Parts) ([]boot.Step, error) {
 	}
 	steps = append(steps, devSteps(spec)...)
 	steps = append(steps, sysSteps(parts)...)
+	if spec.Network == api.NetworkHost {
+		steps = append(steps, hostResolverSteps()...)
+	}
 
 	var asked []boot.Step
 	for i, mount := range spec.Mounts {
@@ -115,7 +125,7 @@ func sharedTmpfs(size api.Size) *boot.Mount {
 
 func devSteps(spec *driver.Spec) []boot.Step {
 	steps := []boot.Step{
-		{Path: "/dev", Mount: &boot.Mount{Type: "tmpfs", Flags: inert, Options: []string{"mode=755", "size=64k"}}},
+		{Path: "/dev", Mount: &boot.Mount{Type: "tmpfs", Flags: inert, Options: []string{"mode=755", "size=8m"}}}, // room for posts
 		{Path: "/dev/pts", Mount: &boot.Mount{Type: "devpts", Flags: inert &^ unix.MOUNT_ATTR_NODEV, Options: []string{"ptmxmode=666", "mode=620", "max=512"}}},
 		{Path: "/dev/shm", Mount: sharedTmpfs(spec.TmpfsSize(0))},
 		{Path: "/dev/ptmx", Link: "pts/ptmx"},
@@ -158,15 +168,25 @@ func sysSteps(parts *keeper.Parts) []boot.Step {
 	return steps
 }
 
+// hostResolverSteps show the host's name servers, as they are at the start.
+func hostResolverSteps() []boot.Step {
+	const file = "/etc/resolv.conf"
+	text, _ := os.ReadFile(file) // with none, resolvers ask loopback, as the host's do
+	return []boot.Step{
+		{Path: madeUp + "/resolv.conf", Write: cmp.Or(string(text), "\n")},
+		{Path: file, Cover: madeUp + "/resolv.conf", Seal: true},
+	}
+}
+
 // procSteps mount /proc. Root inside may neither read nor write what only the
 // host's root may; this hides the rest of what tells of the host.
 func procSteps(spec *driver.Spec) []boot.Step {
-	steps := []boot.Step{
-		{Path: "/proc", Mount: &boot.Mount{Type: "proc", Flags: inert}},
+	steps := []boot.Step{{Path: "/proc", Mount: &boot.Mount{Type: "proc", Flags: inert}}}
+	if spec.Network != api.NetworkHost {
 		// In the sandbox's own network namespace: a server may listen on port 80.
-		{Path: "/proc/sys/net/ipv4/ip_unprivileged_port_start", Write: "0"},
-		{Path: "/proc/sys", Cover: "/proc/sys", Seal: true},
+		steps = append(steps, boot.Step{Path: "/proc/sys/net/ipv4/ip_unprivileged_port_start", Write: "0"})
 	}
+	steps = append(steps, boot.Step{Path: "/proc/sys", Cover: "/proc/sys", Seal: true})
 	if spec.Memory > 0 {
 		steps = append(steps, boot.Step{Path: "/proc/meminfo", Cover: madeUp + "/meminfo"})
 	}

@@ -61,8 +61,10 @@ func (p *Plan) apply(trees []int) (listener *os.File, err error) {
 	if err := unix.Sethostname([]byte(p.Hostname)); err != nil {
 		return nil, fmt.Errorf("set the host name: %w", err)
 	}
-	if err := raiseLoopback(); err != nil {
-		return nil, fmt.Errorf("bring up the loopback interface: %w", err)
+	if !p.HostNetwork {
+		if err := raiseLoopback(); err != nil {
+			return nil, fmt.Errorf("bring up the loopback interface: %w", err)
+		}
 	}
 	if err := pin(p.CPUs); err != nil {
 		return nil, fmt.Errorf("choose processors: %w", err)

@@ -13,8 +13,10 @@ type Plan struct {
 	Root     Mount
 	Steps    []Step // inside the new root, so no path can lead back to the host
 	Hostname string
-	CPUs     []int // processors to run on; all of them if empty
-	Rlimits  []wire.Rlimit
+	// HostNetwork says that the network namespace is the host's, and to be left alone.
+	HostNetwork bool
+	CPUs        []int // processors to run on; all of them if empty
+	Rlimits     []wire.Rlimit
 
 	Landlock *Landlock
 	Filter   []byte // a seccomp program, whose listener goes to the keeper with the reply

@@ -39,19 +39,22 @@ func newTag() (tag, error) {
 func (t tag) release() { _ = unix.Close(t.fd) }
 
 // marks reports whether a process has the tag and has not yet exited.
-func (t tag) marks(pid int) bool {
+func (t tag) marks(pid int) bool { return tagOf(pid) == t.inode }
+
+// tagOf returns the inode of a process's tag, or 0 if it has exited.
+func tagOf(pid int) uint64 {
 	var stat unix.Stat_t
 	process := "/proc/" + strconv.Itoa(pid)
 	if unix.Stat(process+"/ns/uts", &stat) == nil {
-		return stat.Ino == t.inode
+		return stat.Ino
 	}
 	// Its first thread may have exited ahead of the others.
 	for _, thread := range numberedEntries(process + "/task") {
 		if unix.Stat(process+"/task/"+strconv.Itoa(thread)+"/ns/uts", &stat) == nil {
-			return stat.Ino == t.inode
+			return stat.Ino
 		}
 	}
-	return false
+	return 0
 }
 
 // signal signals the processes that have the tag, and reports whether there were any.

@@ -6,18 +6,21 @@ import (
 	"strings"
 
 	"github.com/fumehood/fumehood/internal/account"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 type variables map[string]string
 
 // survivesReset reports whether a variable is kept without -E. The pager
 // variables are, or `sudo git log` would wait for a key that never comes.
-func survivesReset(name string) bool {
+// So are those that lead to the sandbox's CA and its mirrors, or `sudo pip` would fail.
+func survivesReset(name, value string) bool {
 	switch name {
-	case "PATH", "LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "LS_COLORS", "DISPLAY", "XAUTHORITY", "HOSTNAME":
+	case "PATH", "LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "LS_COLORS", "DISPLAY", "XAUTHORITY", "HOSTNAME",
+		"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "npm_config_registry", "GOPROXY", "GOSUMDB":
 		return true
 	}
-	return strings.HasPrefix(name, "LC_") || strings.HasSuffix(name, "PAGER")
+	return strings.HasPrefix(name, "LC_") || strings.HasSuffix(name, "PAGER") || strings.Contains(value, wire.PostFolder+"/")
 }
 
 // environment returns the command's variables, all but SUDO_COMMAND.
@@ -26,7 +29,7 @@ func (o *options) environment(inherited []string, caller, target account.User) v
 	for _, pair := range inherited {
 		name, value, _ := strings.Cut(pair, "=")
 		// Go's runtime plants this one in every setuid program.
-		if pair != "GOTRACEBACK=none" && (o.preserveAll || survivesReset(name) || slices.Contains(o.preserve, name)) {
+		if pair != "GOTRACEBACK=none" && (o.preserveAll || survivesReset(name, value) || slices.Contains(o.preserve, name)) {
 			env[name] = value
 		}
 	}
