@@ -4,7 +4,8 @@
 source "$(dirname "$0")/lib.sh"
 
 need gcc=gcc libc6-dev uidmap=newuidmap e2fsprogs=mkfs.ext4 iproute2=ip procps=ps git=git python3 \
-	nodejs=node default-jdk-headless=javac busybox-static curl=curl openssl=openssl sudo=sudo util-linux=setpriv
+	nodejs=node default-jdk-headless=javac busybox-static curl=curl openssl=openssl sudo=sudo util-linux=setpriv \
+	python3-pip python3-venv npm=npm apt=apt-get gnupg=gpg
 if [[ -d /run/systemd/system ]]; then need dbus-user-session; fi
 scripts/tool.sh runsc
 go mod download

@@ -31,6 +31,8 @@ var hostFolders = []struct {
 	{0o755, 0, ". usr proc sys dev run opt mnt srv media home .fumehood .fumehood/bin"},
 	{0o755, 0, "etc etc/opt etc/default etc/profile.d etc/sudoers.d etc/skel"},
 	{0o755, 0, "var var/backups var/cache var/cache/debconf var/cache/ldconfig var/lib var/lib/misc var/local var/log var/mail var/opt var/spool"},
+	{0o755, 0, "etc/apt etc/apt/apt.conf.d etc/apt/preferences.d etc/apt/sources.list.d etc/apt/trusted.gpg.d var/log/apt"},
+	{0o755, 0, "var/lib/apt var/lib/apt/lists var/lib/apt/lists/partial var/cache/apt var/cache/apt/archives var/cache/apt/archives/partial"},
 	{0o1777, 0, "tmp var/tmp run/lock"},
 	{0o700, 0, "root"},
 	{0o755, hostUserID, "home/user workspace"},
