@@ -49,3 +49,16 @@ func TestAnErrorKeepsItsCodeAndHintWhenWrapped(t *testing.T) {
 		t.Errorf("got %#v", flat)
 	}
 }
+
+func TestCollectorGivesOnlyAWholeRecording(t *testing.T) {
+	first, second, exit := api.Event{Recording: []byte("[1")}, api.Event{Recording: []byte("]")}, api.Event{Exit: &api.Outcome{}}
+	if got := collect(t, first, second, exit); string(got.Recording) != "[1]" || got.Truncated {
+		t.Errorf("got %+v", got)
+	}
+	if got := collect(t, first); got.Recording != nil {
+		t.Errorf("before the exit, got %s", got.Recording)
+	}
+	if got := collect(t, first, api.Event{Recording: make([]byte, api.MaxResultRecording)}, second, exit); got.Recording != nil || !got.Truncated {
+		t.Errorf("past the limit, got %d bytes", len(got.Recording))
+	}
+}

@@ -137,6 +137,20 @@ func TestOnlyTheOperatorCrossesTenants(t *testing.T) {
 	}
 }
 
+func TestOnlyAnApproverGrantsThatScope(t *testing.T) {
+	f, ctx := start(t, Config{}, nil), t.Context()
+	if _, err := f.holder(f.admin).CreateToken(ctx, api.TokenSpec{Approve: true}); !errors.Is(err, api.Forbidden) {
+		t.Errorf("by an admin: %v", err)
+	}
+	both, err := f.operator().CreateToken(ctx, api.TokenSpec{Admin: true, Approve: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := f.holder(both.Secret).CreateToken(ctx, api.TokenSpec{Approve: true}); err != nil || !got.Approve || got.Admin {
+		t.Errorf("by an admin who approves: %+v, %v", got, err)
+	}
+}
+
 func TestTLS(t *testing.T) {
 	public, private, _ := ed25519.GenerateKey(rand.Reader)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}

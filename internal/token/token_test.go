@@ -140,3 +140,23 @@ func TestBadSpecs(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOlderTokenDoesNotGainTheScopeToApprove(t *testing.T) {
+	dir := t.TempDir()
+	store, db := open(t, dir)
+	older := create(t, store, api.TokenSpec{Tenant: "ci", Admin: true})
+	if _, err := db.Exec(`ALTER TABLE tokens DROP COLUMN approve; UPDATE formats SET version = 1`); err != nil {
+		t.Fatal(err)
+	}
+	db.Close()
+	store, db = open(t, dir)
+	approver := create(t, store, api.TokenSpec{Tenant: "ci", Approve: true})
+	db.Close()
+
+	store, _ = open(t, dir)
+	for secret, want := range map[string]policy.Caller{older.Secret: {Tenant: "ci", Admin: true}, approver.Secret: {Tenant: "ci", Approver: true}} {
+		if _, caller, err := admit(t, store, secret); err != nil || caller != want {
+			t.Errorf("got %+v, %v, want %+v", caller, err, want)
+		}
+	}
+}
