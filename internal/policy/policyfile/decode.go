@@ -206,7 +206,7 @@ func setScalar(key, text string, into reflect.Value) (err error) {
 	case *api.Duration:
 		*target, err = api.ParseDuration(strings.ToLower(text))
 	case *int:
-		if *target, err = strconv.Atoi(strings.TrimSpace(text)); err != nil {
+		if *target, err = strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(text), ".0")); err != nil {
 			return invalid("%s takes whole numbers, and not %.80q", key, text)
 		}
 	case *bool:

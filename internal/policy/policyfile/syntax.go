@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
@@ -82,13 +83,23 @@ func explainYAML(text string, failure error) error {
 	unquoted := regexp.MustCompile(`(?:^\s*-\s|:\s|[\[,])\s*(@[\w-]+|\*(?:[.:][^\s,\]}]+)?|\[[[:xdigit:]]*:[[:xdigit:]:.]+\]:\d+)(?:[\s,\]}]|$)`)
 	prefix := regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-	explained := invalid("%.200s", prefix.ReplaceAllString(failure.Error(), ""))
 	if word := unquoted.FindStringSubmatch(lines[at]); word != nil {
-		explained = invalid("YAML cannot read %.80s without quotes", word[1]).WithHint("write it as %.80q", word[1])
-	} else if strings.HasPrefix(strings.TrimLeft(lines[at], " "), "\t") {
-		explained = invalid("YAML cannot be indented with tabs").WithHint("use spaces")
+		return atLine(at+1, invalid("YAML cannot read %.80s without quotes", word[1]).WithHint("write it as %.80q", word[1]))
 	}
-	return atLine(at+1, explained)
+	// These may trip the library up only some lines later.
+	for i, line := range slices.Backward(lines[:at+1]) {
+		switch content := strings.TrimLeft(line, " \t"); {
+		case i == at && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return atLine(i+1, invalid("YAML cannot be indented with tabs").WithHint("use spaces"))
+		case i == at && strings.HasPrefix(content, "```"):
+			return atLine(i+1, invalid("a Markdown fence is no part of a policy").WithHint("take out the lines with ```"))
+		case strings.HasPrefix(content, "//"):
+			return atLine(i+1, invalid("neither YAML nor JSON has comments with //").WithHint("begin it with #"))
+		case strings.HasPrefix(content, "\u00a0") || strings.Contains(content, ":\u00a0"):
+			return atLine(i+1, invalid("a no-break space stands where YAML needs a plain one").WithHint("type the spaces again"))
+		}
+	}
+	return atLine(at+1, invalid("%.200s", prefix.ReplaceAllString(failure.Error(), "")))
 }
 
 // jsonReader makes the same tree of valid JSON.
