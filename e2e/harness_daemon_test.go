@@ -35,8 +35,12 @@ func newDaemon(parent string, env ...string) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
+	roots := filepath.Join(home, "mock-ca.pem")
+	if err := os.WriteFile(roots, mockCA.PEM(), 0o644); err != nil {
+		return nil, err
+	}
 	d := &daemon{home: home, env: append(env,
-		"FUMEHOOD_HOME="+home, "HOME="+home, "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "GORACE=atexit_sleep_ms=0",
+		"FUMEHOOD_HOME="+home, "HOME="+home, "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "GORACE=atexit_sleep_ms=0", "SSL_CERT_FILE="+roots,
 	)}
 	d.client, err = client.New(client.Config{Socket: d.socket(), StartDaemon: func(ctx context.Context) error {
 		return d.do(ctx, "ls")

@@ -46,6 +46,9 @@ func runTests(m *testing.M) (err error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return err
 	}
+	if mockCA, err = newAuthority("of mocks"); err != nil {
+		return err
+	}
 	if shared, err = newDaemon(""); err != nil {
 		return err
 	}

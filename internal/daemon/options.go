@@ -16,6 +16,8 @@ type options struct {
 	imageCache  api.Size
 	diskReserve api.Size
 	runsc       string
+	policy      string
+	secretKey   string
 	version     bool
 }
 
@@ -45,6 +47,8 @@ func parseOptions(args []string) (*options, error) {
 	flags.Func("image-cache", "the `size` that pulled images may take", size(&o.imageCache))
 	flags.Func("disk-reserve", "the free `size` below which sandboxes that write are frozen", size(&o.diskReserve))
 	flags.StringVar(&o.runsc, "runsc", "", "`path` of gVisor's runsc")
+	flags.StringVar(&o.policy, "policy", "", "a policy `file` whose rules hold for every sandbox")
+	flags.StringVar(&o.secretKey, "secret-key", "", "the `file` of the key that secrets are encrypted with")
 	flags.BoolVar(&o.version, "version", false, "print the version")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
@@ -55,7 +59,8 @@ func parseOptions(args []string) (*options, error) {
 
 	variables := map[string]string{
 		"registry-mirror": "FUMEHOOD_REGISTRY_MIRRORS", "image-cache": "FUMEHOOD_IMAGE_CACHE",
-		"disk-reserve": "FUMEHOOD_DISK_RESERVE", "runsc": "FUMEHOOD_RUNSC",
+		"disk-reserve": "FUMEHOOD_DISK_RESERVE", "runsc": "FUMEHOOD_RUNSC", "policy": "FUMEHOOD_POLICY",
+		"secret-key": "FUMEHOOD_SECRET_KEY_FILE",
 	}
 	flags.Visit(func(given *flag.Flag) { delete(variables, given.Name) })
 	for name, variable := range variables {

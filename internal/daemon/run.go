@@ -1,10 +1,12 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -17,9 +19,11 @@ import (
 	"github.com/fumehood/fumehood/internal/driver/gvisor"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
 	"github.com/fumehood/fumehood/internal/driver/native"
+	"github.com/fumehood/fumehood/internal/egress/har"
 	"github.com/fumehood/fumehood/internal/home"
 	"github.com/fumehood/fumehood/internal/image"
 	"github.com/fumehood/fumehood/internal/sandbox"
+	"github.com/fumehood/fumehood/internal/secret"
 	"github.com/fumehood/fumehood/internal/server"
 	"github.com/fumehood/fumehood/internal/state"
 	"github.com/fumehood/fumehood/internal/store"
@@ -106,6 +110,17 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	}
 	defer config.Images.Close()
 
+	if config.Secrets, err = secret.Open(db, cmp.Or(options.secretKey, dir.SecretKey())); err != nil {
+		return err
+	}
+	if config.Recordings, err = har.OpenShelf(dir.Uploads()); err != nil {
+		return err
+	}
+	if config.Egress, err = openEgress(ctx, options.policy, config.Secrets); err != nil {
+		return err
+	}
+	defer config.Egress.Close()
+
 	sandboxKeeper := &keeper.Client{
 		Config:  keeper.Config{Dir: dir.Keeper(), GuestProgram: guest, Privilege: standing.Privilege},
 		Program: self, Log: dir.Log(), Problem: standing.Problem, CgroupCause: standing.CgroupCause,
@@ -117,6 +132,7 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	}
 	config.Sandboxes, err = sandbox.Open(ctx, sandbox.Config{
 		Home: dir, DB: db, Images: config.Images, Rootless: standing.Privilege != store.Root, DiskReserve: options.diskReserve,
+		Egress: config.Egress, Recordings: config.Recordings,
 		Drivers: map[api.Tier]driver.Driver{
 			api.Native: native.Driver{Keeper: sandboxKeeper},
 			api.GVisor: &gvisor.Driver{Keeper: sandboxKeeper, Candidates: runsc},
@@ -137,6 +153,7 @@ func listen(ctx context.Context, config server.Config) error {
 	where := []any{"version", api.Version, "socket", config.Socket}
 	if address := s.Addr(); address != nil {
 		where = append(where, "address", address.String())
+		config.Egress.Shield(address.(*net.TCPAddr).AddrPort())
 	}
 	slog.Info("serving", where...)
 	return s.Serve(ctx)

@@ -51,6 +51,12 @@ func (d Dir) Keeper() string { return d.join("keeper") }
 // RecordingNotes says, for the command line, to which file each sandbox records.
 func (d Dir) RecordingNotes() string { return d.join("recording-notes") }
 
+// SecretKey is what secrets are encrypted with, unless the operator keeps it elsewhere.
+func (d Dir) SecretKey() string { return d.join("secret.key") }
+
+// Uploads holds recordings until sandboxes have taken them to replay.
+func (d Dir) Uploads() string { return d.join("uploads") }
+
 // Programs holds what "doctor --fix" installed.
 func (d Dir) Programs() string { return d.join("bin") }
 

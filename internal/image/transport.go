@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/hostaddr"
 	"github.com/fumehood/fumehood/internal/policy"
 )
 
@@ -56,7 +57,7 @@ func guard(_, address string, _ syscall.RawConn) error {
 	if err != nil {
 		return err
 	}
-	own, err := ownAddresses()
+	own, err := hostaddr.Own()
 	if err != nil {
 		return err
 	}
@@ -65,17 +66,6 @@ func guard(_, address string, _ syscall.RawConn) error {
 			WithHint("import the image instead, or ask the operator to name the registry with --registry-mirror")
 	}
 	return nil
-}
-
-func ownAddresses() ([]netip.Addr, error) {
-	assigned, err := net.InterfaceAddrs()
-	var own []netip.Addr
-	for _, a := range assigned {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-			own = append(own, prefix.Addr())
-		}
-	}
-	return own, err
 }
 
 // An impatientConn fails a read that waits longer than silenceTimeout.

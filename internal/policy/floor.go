@@ -14,8 +14,8 @@ import (
 var modesByReach = []api.NetworkMode{api.NetworkNone, api.NetworkProxy, api.NetworkOpen, api.NetworkHost}
 
 // CheckNetwork decides whether a caller may give a sandbox a clean policy, whose
-// mode is set. floor is the operator's; own returns the addresses of this host.
-func CheckNetwork(caller Caller, network, floor api.NetworkPolicy, own func() []netip.Addr) error {
+// mode is set. floor is the operator's; own are the addresses of this host.
+func CheckNetwork(caller Caller, network, floor api.NetworkPolicy, own []netip.Addr) error {
 	rules := allRules(&network.NetworkRules)
 	if !network.Mode.Proxied() && len(rules)+len(network.AddHosts)+len(network.Secrets) > 0 {
 		return invalid("with --network %s there is no proxy, so rules, added hosts and secrets cannot be enforced", network.Mode).
@@ -29,13 +29,13 @@ func CheckNetwork(caller Caller, network, floor api.NetworkPolicy, own func() []
 	}
 	for _, name := range slices.Sorted(maps.Keys(network.AddHosts)) {
 		address, _ := netip.ParseAddr(network.AddHosts[name])
-		if verdict := JudgeAddress(address, own()...); !verdict.Allowed {
+		if verdict := JudgeAddress(address, own...); !verdict.Allowed {
 			return caller.NeedsAdmin("pointing " + name + " at " + verdict.Reason)
 		}
 	}
 	for _, r := range rules {
 		pattern, _ := ParsePattern(r.Host)
-		closed := pattern.isClosed() || (pattern.prefix.IsSingleIP() && !JudgeAddress(pattern.prefix.Addr(), own()...).Allowed)
+		closed := pattern.isClosed() || (pattern.prefix.IsSingleIP() && !JudgeAddress(pattern.prefix.Addr(), own...).Allowed)
 		if closed && r.Action != api.Deny {
 			return caller.NeedsAdmin("naming " + r.Host + ", which is not public,")
 		}

@@ -13,6 +13,11 @@ func (n *Network) Dial(to Destination, address netip.Addr, own []netip.Addr) Dec
 	if r := n.first(func(r *rule) bool { return r.Action == api.Deny && !r.selective() && r.covers(there) }); r != nil {
 		return deniedBy(r)
 	}
+	if r := n.first(func(r *rule) bool {
+		return (r.Action == api.Deny || r.Action == api.Ask) && r.covers(there) && !r.covers(to)
+	}); r != nil {
+		return Denial(r.label, "%s resolves to %s, which has rules of its own; connect to that address", to.Name, there.Addr)
+	}
 	verdict := JudgeAddress(address, own...)
 	added, _ := n.Added(to.Host)
 	named := n.first(func(r *rule) bool {

@@ -80,6 +80,12 @@ func (n *Network) OpensTLS() bool {
 	})
 }
 
+// Holds reports whether a name may be mocked or asked about. Nothing, not even
+// a query, leaves for such a name until a request does.
+func (n *Network) Holds(host Host) bool {
+	return n.first(func(r *rule) bool { return (r.Action == api.Mock || r.Action == api.Ask) && r.pattern.Matches(host) }) != nil
+}
+
 // Restricts reports whether a rule holds for a name that would not hold for a
 // connection to an address, which must therefore not be used to reach that name.
 func (n *Network) Restricts(name Host, to Destination) bool {
@@ -99,8 +105,11 @@ func (n *Network) Lookup(host Host) Decision {
 	var d Decision
 	for _, port := range append(ports, 80, 443) {
 		if d = n.Connect(Destination{host, uint16(port)}); !d.Denied() {
-			return Decision{Verdict: cmp.Or(map[bool]api.Verdict{true: api.Replay}[n.replay], api.Allow), Rule: d.Rule}
+			break
 		}
+	}
+	if d.Verdict == api.Ask {
+		d.Verdict = api.Allow // the connection is asked about
 	}
 	return d
 }

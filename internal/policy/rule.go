@@ -120,7 +120,9 @@ func (r *rule) selective() bool { return len(r.Methods) > 0 || len(r.Paths) > 0 
 func (r *rule) capped() bool { return r.Rate != "" || r.MaxUpload > 0 }
 
 // restricts reports whether the rule ever does more than let traffic pass.
-func (r *rule) restricts() bool { return r.Action != api.Allow || r.capped() || r.Exclusive || r.Inspect }
+func (r *rule) restricts() bool {
+	return r.Action != api.Allow || r.capped() || r.Exclusive || r.Inspect
+}
 
 // surelyMatches is for permitting, and mayMatch for restricting.
 func (r *rule) surelyMatches(request Request) bool { return r.matches(request, PathIs) }

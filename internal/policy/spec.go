@@ -34,7 +34,24 @@ func CheckSpec(caller Caller, spec *api.Spec) error {
 			return err
 		}
 	}
-	return cmp.Or(checkName(spec.Name), checkLimits(spec.Limits), checkMounts(spec), checkLabels(spec.Labels), checkEnv(spec.Env))
+	return cmp.Or(checkName(spec.Name), checkLimits(spec.Limits), checkMounts(spec), checkLabels(spec.Labels), checkEnv(spec.Env), checkPublished(caller, spec.Ports))
+}
+
+func checkPublished(caller Caller, ports []api.Port) error {
+	if len(ports) > api.MaxPorts {
+		return api.Errorf(api.TooLarge, "%d ports are past the limit of %d", len(ports), api.MaxPorts)
+	}
+	for i, port := range ports {
+		switch {
+		case !isPort(port.Guest) || (port.Host != 0 && !isPort(port.Host)):
+			return invalid("a port is from 1 to 65535")
+		case port.Host != 0 && !caller.Admin:
+			return caller.NeedsAdmin("choosing a port of the host")
+		case port.Host != 0 && slices.ContainsFunc(ports[:i], func(other api.Port) bool { return other.Host == port.Host }):
+			return invalid("port %d of the host is published twice", port.Host)
+		}
+	}
+	return nil
 }
 
 func checkName(name string) error {

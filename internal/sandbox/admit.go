@@ -40,6 +40,9 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 	if err := policy.CheckSpec(caller, spec); err != nil {
 		return nil, err
 	}
+	if spec.Network, err = policy.CleanMode(spec.Network); err != nil {
+		return nil, err
+	}
 	spec.Image, spec.Tier = cmp.Or(spec.Image, api.HostImage), cmp.Or(spec.Tier, api.Native)
 	features, err := m.enforce(ctx, spec)
 	if err != nil {
@@ -64,6 +67,12 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 	if lack := features.Lack(driver.GateMountSockets); lack != nil && len(spec.Mounts) > 0 {
 		warn("only sockets that are in a mount now are hidden", lack)
 	}
+
+	if lack := features.Lack(driver.GateNetwork); lack != nil && spec.Network == "" && m.asksNoNetwork(spec) {
+		spec.Network = api.NetworkNone
+		warn("the sandbox has no network", lack)
+	}
+	spec.Network = cmp.Or(spec.Network, m.config.Egress.Floor().Mode, api.NetworkProxy)
 
 	switch {
 	case spec.Memory != 0 && spec.Memory < features.MinMemory:
@@ -104,6 +113,8 @@ func (m *Manager) enforce(ctx context.Context, spec *api.Spec) (driver.Features,
 		{"--pids", driver.GatePids, spec.Pids > 0},
 		{"--io-weight", driver.GateIOWeight, spec.IOWeight > 0},
 		{"--disk", driver.GateDisk, spec.Disk > 0},
+		{"--network " + string(spec.Network), driver.GateNetwork, spec.Network.Proxied()},
+		{"--network host", driver.GateHostNetwork, spec.Network == api.NetworkHost},
 	} {
 		if lack := features.Lack(option.gate); option.asked && lack != nil {
 			return features, driver.Refusal(option.flag, lack)

@@ -47,6 +47,7 @@ func (j *job) denials(exit *wire.Exit, output *timeline.Tail) []api.Denial {
 		if denials, err = s.machine.Blocked(s.ctx, exit.Origin); err != nil && s.ctx.Err() == nil {
 			slog.Warn("ask for blocked calls", "sandbox", s.box.ID, "error", err)
 		}
+		denials = append(s.box.gateway.Denials(j.Step, j.StartedAt, exit.Alone), denials...)
 	}
 	for _, program := range exit.Starved[:min(len(exit.Starved), 4)] {
 		denials = append(denials, driver.MemoryDenial(fmt.Sprintf("%.64s", program), limits.Memory))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/policy"
 	"github.com/fumehood/fumehood/internal/timeline"
 	"github.com/fumehood/fumehood/internal/wire"
@@ -27,16 +28,18 @@ type Box struct {
 	manager *Manager
 	dir     string
 	log     *timeline.Log
+	gateway *egress.Gateway
 
 	// life is held through each change of state, and is taken before mu. The
 	// fields below change only under both.
 	life sync.Mutex
 
-	mu      sync.Mutex
-	status  status
-	session *session // nil while stopped
-	expiry  *time.Timer
-	removed bool
+	mu        sync.Mutex
+	status    status
+	session   *session // nil while stopped
+	expiry    *time.Timer
+	removed   bool
+	published *publisher // nil while stopped, or with no ports
 
 	clients int // of a throwaway; guarded by mu alone
 }
@@ -54,9 +57,11 @@ func (b *Box) label() string { return cmp.Or(b.Spec.Name, b.ID) }
 func (b *Box) Info() api.Sandbox {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	spec := b.Spec
+	spec.Network, spec.NetworkRules = b.status.Network.Policy.Mode, b.status.Network.Policy.NetworkRules
 	return api.Sandbox{
-		ID: b.ID, Spec: b.Spec, Tenant: b.Tenant, Throwaway: b.Run != nil, User: b.Root.User, Workdir: b.Root.Workdir,
-		CreatedAt: b.CreatedAt, Warnings: b.Warnings,
+		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil, User: b.Root.User, Workdir: b.Root.Workdir,
+		CreatedAt: b.CreatedAt, Warnings: slices.Concat(b.Warnings, b.published.warnings()),
 		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt,
 	}
 }
@@ -65,7 +70,13 @@ func (b *Box) Info() api.Sandbox {
 func (b *Box) Timeline() ([]api.Step, error) {
 	steps := []api.Step{}
 	err := b.log.Each(func(entry timeline.Entry) { steps = append(steps, entry.Summary()) })
-	return steps, err
+	events, eventsErr := b.NetworkEvents()
+	for _, event := range events {
+		if i, found := slices.BinarySearchFunc(steps, event.Step, func(s api.Step, step int) int { return s.Step - step }); found {
+			steps[i].Network = append(steps[i].Network, event)
+		}
+	}
+	return steps, errors.Join(err, eventsErr)
 }
 
 // running returns the session, or says why the sandbox can do nothing now.

@@ -23,6 +23,11 @@ func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spe
 	if err != nil {
 		return nil, err
 	}
+	network, err := m.admitNetwork(ctx, caller, &spec, api.NetworkPolicy{Mode: spec.Network, NetworkRules: spec.NetworkRules}, nil)
+	if err != nil {
+		return nil, err
+	}
+	spec.NetworkRules = api.NetworkRules{}
 	b := m.newBox(record{ID: newID(), Tenant: caller.Tenant, Spec: spec, CreatedAt: time.Now().UTC(), Warnings: warnings, Run: run})
 	b.log = timeline.New(b.logPath())
 	if err := m.claimName(&b.record); err != nil {
@@ -43,10 +48,13 @@ func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spe
 	if err := os.Mkdir(b.dir, 0o700); err != nil {
 		return nil, err
 	}
+	if err := b.equipNetwork(caller, network); err != nil {
+		return nil, err
+	}
 	if err := b.boot(ctx); err != nil {
 		return nil, err
 	}
-	status := status{State: api.Running}
+	status := status{State: api.Running, Network: network}
 	if spec.TTL > 0 {
 		status.ExpiresAt = time.Now().UTC().Add(time.Duration(spec.TTL))
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -81,8 +80,7 @@ func (b *Box) environment(command *api.Command) []string {
 		name, value, _ := strings.Cut(variable, "=")
 		env[name] = value
 	}
-	maps.Copy(env, b.Spec.Env)
-	maps.Copy(env, command.Env)
+	b.gateway.Environ(env, b.Spec.Env, command.Env)
 	list := make([]string, 0, len(env))
 	for name, value := range env {
 		list = append(list, name+"="+value)

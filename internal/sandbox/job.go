@@ -47,6 +47,9 @@ func (s *session) begin(ctx context.Context, beginning *timeline.Beginning) (*jo
 	if _, err := s.guest(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.explain(s.box.gateway.Equip(ctx)); err != nil {
+		return nil, err
+	}
 	beginning.Before, beginning.StartedAt = s.breaches(), time.Now().UTC()
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -83,7 +83,8 @@ func (b *Box) changeLater(what string, apply func() error) {
 }
 
 func (b *Box) become(state api.State, reason string) error {
-	next := status{State: state, Reason: reason, ExpiresAt: b.status.ExpiresAt}
+	next := b.status
+	next.State, next.Reason = state, reason
 	err := b.store(next)
 	if err != nil {
 		b.show(next) // it is so, whether or not the next daemon will know
@@ -131,7 +132,7 @@ func (b *Box) boot(ctx context.Context) error {
 	_, reserve := m.diskSpace()
 	spec := driver.Spec{
 		ID: b.ID, Dir: b.dir, UID: b.Root.UID, GID: b.Root.GID, Throwaway: b.Run != nil, DiskReserve: reserve,
-		Limits: b.Spec.Limits, Mounts: b.Spec.Mounts, Tmpfs: b.Spec.Tmpfs, ReadOnly: b.Spec.ReadOnly,
+		Limits: b.Spec.Limits, Mounts: b.Spec.Mounts, Tmpfs: b.Spec.Tmpfs, ReadOnly: b.Spec.ReadOnly, Network: b.Spec.Network,
 	}
 	for _, layer := range b.Root.Layers {
 		spec.Layers = append(spec.Layers, m.config.Images.Path(layer))
@@ -142,11 +143,18 @@ func (b *Box) boot(ctx context.Context) error {
 	if spec.Rlimits, err = rlimits(b.Spec.Ulimits); err != nil {
 		return err
 	}
+	if err := b.publishPorts(); err != nil {
+		return err
+	}
 	machine, err := m.config.Drivers[b.Spec.Tier].Start(ctx, spec)
 	if err != nil {
 		return err
 	}
-	_, err = b.adopt(machine, features).guest(ctx)
+	s := b.adopt(machine, features)
+	if err := s.attachNetwork(); err != nil {
+		return err
+	}
+	_, err = s.guest(ctx)
 	return err
 }
 
@@ -175,9 +183,11 @@ var (
 func (b *Box) halt(discard bool, cause error) error {
 	s := b.session
 	if s == nil {
+		b.disconnect()
 		return nil
 	}
 	s.cancel(cause)
+	b.disconnect()
 	err := s.machine.Stop(context.Background(), discard)
 	s.abandonJobs()
 	b.log.Rest()

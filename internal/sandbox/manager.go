@@ -11,6 +11,8 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/egress"
+	"github.com/fumehood/fumehood/internal/egress/har"
 	"github.com/fumehood/fumehood/internal/home"
 	"github.com/fumehood/fumehood/internal/image"
 	"github.com/fumehood/fumehood/internal/policy"
@@ -18,11 +20,13 @@ import (
 
 // Config is what a manager needs.
 type Config struct {
-	Home     home.Dir // with no links in its path
-	DB       *sql.DB
-	Images   *image.Library
-	Drivers  map[api.Tier]driver.Driver
-	Rootless bool
+	Home       home.Dir // with no links in its path
+	DB         *sql.DB
+	Images     *image.Library
+	Drivers    map[api.Tier]driver.Driver
+	Egress     *egress.Proxy
+	Recordings *har.Shelf
+	Rootless   bool
 	// DiskReserve is the free space below which writers are frozen. Zero picks
 	// one by the disk's size.
 	DiskReserve api.Size
@@ -71,6 +75,12 @@ func (m *Manager) Close() {
 	m.cancel()
 	m.mu.Unlock()
 	m.workers.Wait()
+	for _, b := range m.all() {
+		_ = b.change(func() error { // one that was removed has none
+			b.disconnect()
+			return nil
+		})
+	}
 }
 
 // leaving reports whether the daemon is shutting down.

@@ -72,12 +72,13 @@ func (m *Manager) sweep(ctx context.Context, known map[string]bool) (map[string]
 func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine) error {
 	m := b.manager
 	errs := []error{m.claimName(&b.record)}
+	b.openGateway(stored.Network)
 	b.show(stored)
 	m.publish(b)
 	if machine != nil {
 		features, err := m.config.Drivers[b.Spec.Tier].Probe(ctx)
-		b.adopt(machine, features)
-		errs = append(errs, err)
+		errs = append(errs, err, b.adopt(machine, features).attachNetwork())
+		b.republishPorts()
 	}
 	log, err := timeline.Open(b.logPath())
 	if b.log = log; err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/image"
 	"github.com/fumehood/fumehood/internal/state"
 )
@@ -16,7 +17,7 @@ import (
 type record struct {
 	ID        string     `json:"id"`
 	Tenant    string     `json:"tenant"`
-	Spec      api.Spec   `json:"spec"`
+	Spec      api.Spec   `json:"spec"` // but for its network policy, which is in the status
 	Root      image.Root `json:"root"`
 	CreatedAt time.Time  `json:"created_at"`
 	Warnings  []string   `json:"warnings,omitempty"`
@@ -33,6 +34,8 @@ type status struct {
 	State     api.State `json:"state"`
 	Reason    string    `json:"reason,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+
+	Network egress.Settings `json:"network"`
 }
 
 // rows stores sandboxes. A sandbox exists exactly while it has a row: its

@@ -27,6 +27,9 @@ func (m *Manager) Run(ctx context.Context, caller policy.Caller, run api.Run, em
 			return err
 		}
 	}
+	if run.Background && run.Sandbox.Record {
+		return api.Errorf(api.Invalid, "a run in the background has no caller to give its recording to").WithHint("create a sandbox that records instead")
+	}
 	b, earlier, err := m.runs.claim(ctx, name{caller.Tenant, run.IdempotencyKey}, func() (*Box, error) {
 		return m.create(ctx, caller, run.Sandbox, &runRecord{Key: run.IdempotencyKey, Background: run.Background})
 	})
@@ -42,7 +45,7 @@ func (m *Manager) Run(ctx context.Context, caller policy.Caller, run api.Run, em
 	return b.attend(emit, func(emit Emit) error {
 		return b.Exec(ctx, run.Command, func(event api.Event) error {
 			if event.Started != nil {
-				event.Started.Warnings = m.unwarned(b.Warnings)
+				event.Started.Warnings, event.Started.Ports = m.unwarned(b.Warnings), b.Spec.Ports
 			}
 			return emit(event)
 		})
@@ -93,6 +96,9 @@ func (b *Box) attend(emit Emit, stream func(Emit) error) error {
 		}
 		return emit(event)
 	})
+	if err == nil && exit != nil && b.Spec.Record {
+		err = b.emitRecording(emit)
+	}
 	release()
 	if err != nil || exit == nil {
 		return err

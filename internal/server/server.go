@@ -15,8 +15,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/egress"
+	"github.com/fumehood/fumehood/internal/egress/har"
 	"github.com/fumehood/fumehood/internal/image"
 	"github.com/fumehood/fumehood/internal/sandbox"
+	"github.com/fumehood/fumehood/internal/secret"
 	"github.com/fumehood/fumehood/internal/token"
 )
 
@@ -29,9 +32,12 @@ const (
 
 // Config is what a server serves, and where.
 type Config struct {
-	Sandboxes *sandbox.Manager
-	Images    *image.Library
-	Tokens    *token.Store
+	Sandboxes  *sandbox.Manager
+	Images     *image.Library
+	Tokens     *token.Store
+	Egress     *egress.Proxy
+	Secrets    *secret.Store
+	Recordings *har.Shelf
 
 	Socket          string   // path of the Unix socket
 	Listen          string   // a TCP address to serve as well, if not empty

@@ -1,0 +1,195 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/timeline"
+)
+
+// activity is a look-up, connection or request that has not ended.
+type activity struct {
+	link   *link
+	source *source
+	to     policy.Destination
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	sent, received atomic.Int64
+
+	mu      sync.Mutex
+	event   api.NetworkEvent
+	recheck func(*rules) // cuts it if other rules would not allow it
+}
+
+// refusal is a denial as an error.
+type refusal struct {
+	api.Denial
+	retryAfter time.Duration // of a rate
+}
+
+func (r *refusal) Error() string {
+	return "Fumehood blocked " + r.Target + " (rule: " + r.Rule + "): " + r.Hint
+}
+
+// begin starts an event, which is a denial until it is passed.
+func (l *link) begin(ctx context.Context, source *source, event api.NetworkEvent, to policy.Destination) *activity {
+	event.StartedAt, event.Host, event.Port, event.Verdict = time.Now(), to.Host.String(), int(to.Port), api.Deny
+	a := &activity{link: l, source: source, to: to, event: event}
+	a.ctx, a.cancel = context.WithCancelCause(ctx)
+	j := &l.gateway.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.activities == nil {
+		j.activities = map[*activity]struct{}{}
+	}
+	j.activities[a] = struct{}{}
+	return a
+}
+
+func (a *activity) note(change func(*api.NetworkEvent)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(&a.event)
+}
+
+func (a *activity) pass(d policy.Decision) {
+	a.note(func(e *api.NetworkEvent) {
+		if e.Hint == "" { // or else it was cut a moment ago
+			e.Verdict, e.Rule = d.Verdict, d.Rule
+		}
+	})
+}
+
+func (a *activity) fail(why string) {
+	a.note(func(e *api.NetworkEvent) { e.Error = clip(why, maxText) })
+}
+
+// deny files a denial, which must come before the program hears of it.
+func (a *activity) deny(target string, d policy.Decision) *refusal {
+	a.note(func(e *api.NetworkEvent) { e.Verdict, e.Rule, e.Hint = api.Deny, d.Rule, clip(d.Hint, maxText) })
+	return &refusal{Denial: a.report(target, d)}
+}
+
+// report tells the job, and programs inside, of a denial.
+func (a *activity) report(target string, d policy.Decision) api.Denial {
+	denial := a.blocked(target, d)
+	a.link.gateway.blame.add(a.source.job(), denial)
+	a.link.notify(denial.Denial)
+	a.source.decided()
+	return denial.Denial
+}
+
+func (a *activity) blocked(target string, d policy.Decision) blocked {
+	denial := api.Denial{Kind: api.DeniedNetwork, Target: target, Rule: d.Rule, Hint: clip(d.Hint, maxText)}
+	return blocked{Denial: denial, host: a.to.Host.String(), at: time.Now()}
+}
+
+// watch has recheck called at each change of the rules, and now if they are no
+// longer those that were decided by.
+func (a *activity) watch(decidedBy *rules, recheck func(*rules)) {
+	a.mu.Lock()
+	a.recheck = recheck
+	a.mu.Unlock()
+	if now := a.link.gateway.rules.Load(); now != decidedBy {
+		recheck(now)
+	}
+}
+
+func (a *activity) review(next *rules) {
+	a.mu.Lock()
+	recheck := a.recheck
+	a.mu.Unlock()
+	if recheck != nil {
+		recheck(next)
+	}
+}
+
+// cut ends an activity that the rules now deny. It does not wait to tell the
+// guest, which may be frozen.
+func (a *activity) cut(target string, d policy.Decision) {
+	a.note(func(e *api.NetworkEvent) { e.Verdict, e.Rule, e.Hint = api.Deny, d.Rule, d.Hint })
+	denial := a.blocked(target, d)
+	a.link.gateway.blame.add(a.source.job(), denial)
+	a.cancel(&refusal{Denial: denial.Denial})
+}
+
+func (a *activity) wasCut() *refusal {
+	refused, _ := errors.AsType[*refusal](context.Cause(a.ctx))
+	return refused
+}
+
+func (a *activity) snapshot() api.NetworkEvent {
+	a.mu.Lock()
+	event := a.event
+	a.mu.Unlock()
+	event.Step, event.Sent, event.Received = a.source.job(), a.sent.Load(), a.received.Load()
+	event.DurationMS = float64(time.Since(event.StartedAt).Microseconds()) / 1000
+	event.StartedAt = event.StartedAt.UTC()
+	return event
+}
+
+func (a *activity) end() {
+	a.cancel(nil)
+	event, g := a.snapshot(), a.link.gateway
+	g.journal.mu.Lock()
+	defer g.journal.mu.Unlock()
+	delete(g.journal.activities, a)
+	err := g.journal.log.Add(&event)
+	if err != nil && !g.journal.failing && !errors.Is(err, fs.ErrNotExist) {
+		slog.Error("record a network event", "sandbox", g.sandbox.ID, "error", err)
+	}
+	g.journal.failing = err != nil
+}
+
+// journal holds each event once: as an activity, and then in the log.
+type journal struct {
+	log *timeline.NetworkLog
+
+	mu         sync.Mutex
+	activities map[*activity]struct{}
+	failing    bool
+}
+
+func (j *journal) open() []*activity {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Collect(maps.Keys(j.activities))
+}
+
+// Events returns every event that is kept, open ones too, in the order in which
+// they began.
+func (g *Gateway) Events() ([]api.NetworkEvent, error) {
+	g.journal.mu.Lock()
+	open, eachLogged := slices.Collect(maps.Keys(g.journal.activities)), g.journal.log.Snapshot()
+	g.journal.mu.Unlock()
+	var events []api.NetworkEvent
+	err := eachLogged(func(event *api.NetworkEvent) { events = append(events, *event) })
+	for _, a := range open {
+		if event := a.snapshot(); event.Rule != "" { // or else it is a moment from its verdict
+			event.Open = true
+			events = append(events, event)
+		}
+	}
+	slices.SortStableFunc(events, func(a, b api.NetworkEvent) int { return a.StartedAt.Compare(b.StartedAt) })
+	return events, err
+}
+
+// maxText bounds what a sandbox or a server can put in an event.
+const maxText = 2048
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return text[:limit] + "…"
+}

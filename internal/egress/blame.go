@@ -1,0 +1,198 @@
+package egress
+
+import (
+	"context"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/policy"
+)
+
+// blamedJobs bounds the ledger, in which the denials of processes that outlive
+// their job are never asked for.
+const blamedJobs = api.MaxRunningJobs + 64
+
+// source is the socket in the sandbox that some traffic came from.
+type source struct {
+	job  func() int // 0 if it is not known
+	conn net.Conn   // nil for a packet
+
+	// decided says that the first verdict on it is in, and filed if it denies.
+	decided func()
+	verdict chan struct{}
+}
+
+func (l *link) newSource(protocol string, from, to netip.AddrPort, conn net.Conn) *source {
+	s := &source{conn: conn, verdict: make(chan struct{})}
+	s.job = sync.OnceValue(func() (job int) {
+		l.askGuest(func(ctx context.Context) { job = l.guest.Owner(ctx, protocol, from, to) })
+		return job
+	})
+	b := &l.gateway.blame
+	s.decided = sync.OnceFunc(func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.undecided, s)
+		close(s.verdict)
+	})
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.undecided == nil {
+		b.undecided, b.byJob, b.held = map[*source]struct{}{}, map[int][]blocked{}, map[*blocked]int{}
+	}
+	b.undecided[s] = struct{}{}
+	return s
+}
+
+// left reports whether the sender has said all that it will, and so is not
+// waiting for its verdict.
+func (s *source) left() (left bool) {
+	conn, isSocket := s.conn.(syscall.Conn)
+	if !isSocket {
+		return s.conn == nil
+	}
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // if it is closed, its verdict is in
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+			left = ready > 0
+		})
+	}
+	return left
+}
+
+// blame keeps denials by job until the job ends.
+type blame struct {
+	mu        sync.Mutex
+	undecided map[*source]struct{}
+	byJob     map[int][]blocked // under 0, those of no known job
+	held      map[*blocked]int  // what waits for approval, to its job
+}
+
+type blocked struct {
+	api.Denial
+	host string
+	at   time.Time
+}
+
+// ofLookup holds for the denial of a name, which says less than that of a
+// connection to it.
+func (b blocked) ofLookup() bool { return b.Target == b.host }
+
+func (b *blame) add(job int, denial blocked) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byJob[job] == nil && len(b.byJob) >= blamedJobs {
+		delete(b.byJob, slices.Sorted(maps.Keys(b.byJob))[1])
+	}
+	list := b.byJob[job]
+	if job == 0 { // it is never emptied, so it keeps the latest
+		list = slices.DeleteFunc(list, func(earlier blocked) bool { return earlier.Denial == denial.Denial })
+		b.byJob[job] = append(list[max(0, len(list)+1-api.MaxDenials):], denial)
+		return
+	}
+	b.byJob[job] = merge(list, denial)
+}
+
+// hold counts a denial against a job that exits before release.
+func (b *blame) hold(job int, denial blocked) (release func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.held[&denial] = job
+	return func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.held, &denial)
+	}
+}
+
+func merge(list []blocked, denial blocked) []blocked {
+	if slices.ContainsFunc(list, func(b blocked) bool {
+		return (b.Target == denial.Target && b.Rule == denial.Rule) || (denial.ofLookup() && b.host == denial.host)
+	}) {
+		return list
+	}
+	list = slices.DeleteFunc(list, func(b blocked) bool { return b.ofLookup() && b.host == denial.host })
+	if len(list) < api.MaxDenials {
+		list = append(list, denial)
+	}
+	return list
+}
+
+// Denials returns what was denied to a job that has exited. What was denied
+// meanwhile to a socket of no known job is marked, unless this job was alone.
+func (g *Gateway) Denials(job int, startedAt time.Time, alone bool) []api.Denial {
+	if l := g.link.Load(); l != nil {
+		l.tap.Flush()
+		g.blame.awaitVerdicts()
+	}
+	var list []blocked
+	if startedAt.Before(g.createdAt) {
+		list = g.loggedDenials(job) // under an earlier daemon
+	}
+	b := &g.blame
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, denial := range b.byJob[job] {
+		list = merge(list, denial)
+	}
+	delete(b.byJob, job)
+	for denial, holder := range b.held {
+		if holder == job {
+			list = merge(list, *denial)
+		}
+	}
+	for _, denial := range b.byJob[0] {
+		if denial.Unattributed = !alone; denial.at.After(startedAt) {
+			list = merge(list, denial)
+		}
+	}
+	var denials []api.Denial
+	for _, denial := range list {
+		denials = append(denials, denial.Denial)
+	}
+	return denials
+}
+
+// awaitVerdicts is for a program that sent something and exited. Any other hears
+// of a denial only after it was filed.
+func (b *blame) awaitVerdicts() {
+	b.mu.Lock()
+	sources := slices.Collect(maps.Keys(b.undecided))
+	b.mu.Unlock()
+	if sources = slices.DeleteFunc(sources, func(s *source) bool { return !s.left() }); len(sources) == 0 {
+		return
+	}
+	patience := time.After(guestPatience)
+	for _, s := range sources {
+		select {
+		case <-s.verdict:
+		case <-patience:
+			return
+		}
+	}
+}
+
+func (g *Gateway) loggedDenials(job int) (list []blocked) {
+	_ = g.journal.log.Snapshot()(func(event *api.NetworkEvent) { // what can be read is the best there is
+		if event.Step != job || event.Verdict != api.Deny {
+			return
+		}
+		target := policy.Destination{Host: policy.Host{Name: event.Host}, Port: uint16(event.Port)}.String()
+		switch {
+		case event.Kind == api.Request:
+			target = requestTarget(event.Method, event.URL)
+		case event.Port == 0:
+			target = event.Host
+		}
+		list = merge(list, blocked{Denial: api.Denial{Kind: api.DeniedNetwork, Target: target, Rule: event.Rule, Hint: event.Hint}, host: event.Host})
+	})
+	return list
+}

@@ -1,0 +1,126 @@
+package egress
+
+import (
+	"context"
+	"io"
+	"net/netip"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/egress/authority"
+	"github.com/fumehood/fumehood/internal/egress/har"
+	"github.com/fumehood/fumehood/internal/secret"
+	"github.com/fumehood/fumehood/internal/timeline"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+// A gateway's files in the sandbox's folder. Each appears when it is first needed.
+const (
+	logFile       = "network.jsonl"
+	namesFile     = "names"
+	authorityFile = "authority.json"
+	recordingDir  = "recording"
+	// ReplayFile must be there before a sandbox that replays is started.
+	ReplayFile = "replay"
+)
+
+// Sandbox is what a gateway knows of its own, all of which never changes.
+type Sandbox struct {
+	ID, Name, Tenant string
+	Dir              string
+	Record, Replay   bool
+	HostImage        bool   // so it has no package sources of its own
+	Roots            string // the image's SSL_CERT_FILE, if it sets one
+}
+
+// Guest is what a gateway asks of the inside of its sandbox.
+type Guest interface {
+	// Owner returns the job that has a socket, or 0 if that is not known.
+	Owner(ctx context.Context, protocol string, from, to netip.AddrPort) int
+	Post(ctx context.Context, post *wire.Post, data []byte) error
+}
+
+// Gateway is one sandbox's way out. It lasts as long as the sandbox, and carries
+// traffic from an [Gateway.Attach] to the next [Gateway.Detach].
+type Gateway struct {
+	proxy     *Proxy
+	sandbox   Sandbox
+	createdAt time.Time
+	rules     atomic.Pointer[rules]
+	link      atomic.Pointer[link]
+
+	names    names
+	resolved resolved
+	rates    rates
+	journal  journal
+	blame    blame
+	notices  notices
+	recorder *har.Recorder // nil unless it records
+	replay   func() (*har.Replay, error)
+
+	authorityMu sync.Mutex
+	authority   *authority.Authority
+}
+
+// NewGateway touches no file.
+func (p *Proxy) NewGateway(sandbox Sandbox, settings Settings) *Gateway {
+	g := &Gateway{proxy: p, sandbox: sandbox, createdAt: time.Now()}
+	g.names.path, g.journal.log = g.path(namesFile), &timeline.NetworkLog{Path: g.path(logFile)}
+	g.replay = sync.OnceValues(func() (*har.Replay, error) { return har.OpenReplay(g.path(ReplayFile)) })
+	if sandbox.Record {
+		g.recorder = har.NewRecorder(g.path(recordingDir))
+	}
+	g.rules.Store(g.compile(settings))
+	return g
+}
+
+func (g *Gateway) path(name string) string { return filepath.Join(g.sandbox.Dir, name) }
+
+// Apply changes the settings. Whatever is open and would no longer be allowed is
+// cut.
+func (g *Gateway) Apply(settings Settings) {
+	next := g.compile(settings)
+	g.rules.Store(next)
+	for _, a := range g.journal.open() {
+		a.review(next)
+	}
+}
+
+// secrets are looked up for each use, so that a new value counts at once.
+func (g *Gateway) secrets(r *rules) secret.Set {
+	if len(r.secrets) == 0 {
+		return nil
+	}
+	found, _ := g.proxy.config.Secrets.Lookup(g.sandbox.Tenant, r.secrets) // a removed one stays a placeholder
+	return found
+}
+
+// Attach starts to serve a running sandbox.
+func (g *Gateway) Attach(tap driver.Tap, guest Guest) {
+	l := newLink(g, tap, guest)
+	g.link.Store(l)
+	tap.Serve(l)
+}
+
+// Detach cuts all traffic, and returns when it has been recorded.
+func (g *Gateway) Detach() {
+	if l := g.link.Swap(nil); l != nil {
+		l.close()
+		g.journal.log.Rest()
+		if g.recorder != nil {
+			g.recorder.Close()
+		}
+	}
+}
+
+// WriteRecording writes the sandbox's HTTP traffic so far, as HAR.
+func (g *Gateway) WriteRecording(w io.Writer) error {
+	if g.recorder == nil {
+		return api.Errorf(api.Conflict, "the sandbox does not record").WithHint("create one with --record FILE")
+	}
+	return g.recorder.WriteHAR(w)
+}

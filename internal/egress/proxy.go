@@ -1,0 +1,100 @@
+// Package egress is the way out of a sandbox. It answers look-ups, decides about
+// each connection and request, carries out those that are allowed, and records
+// them all.
+//
+// Every name is answered with a stand-in address, so the destination of a
+// connection gives its name, and no query has to leave for one that is denied.
+package egress
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync/atomic"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/secret"
+)
+
+const (
+	maxHeaderBytes = 128 << 10
+	maxStreams     = 128 // requests at once on one HTTP/2 connection
+)
+
+// Config is what the sandboxes of a daemon share.
+type Config struct {
+	Secrets *secret.Store
+	// Floor is the operator's policy, whose rules join every sandbox's.
+	Floor Settings
+
+	// Upstream returns the proxy that a URL goes through, if any.
+	Upstream func(*url.URL) (*url.URL, error)
+	// Resolver and Dial are the system's, unless they are set.
+	Resolver Resolver
+	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Resolver is the part of a [net.Resolver] that is used.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+	LookupSRV(ctx context.Context, service, protocol, name string) (string, []*net.SRV, error)
+	LookupTXT(ctx context.Context, name string) ([]string, error)
+	LookupMX(ctx context.Context, name string) ([]*net.MX, error)
+}
+
+// Proxy serves a [Gateway] for each sandbox.
+type Proxy struct {
+	config    Config
+	server    *http.Server
+	inlet     *inlet
+	approvals approvals
+	api       atomic.Pointer[netip.AddrPort]
+}
+
+// silent takes what net/http logs, all of which a sandbox can provoke at will.
+var silent = log.New(io.Discard, "", 0)
+
+// NewProxy returns a proxy that serves until it is closed.
+func NewProxy(config Config) *Proxy {
+	config.Resolver = cmp.Or[Resolver](config.Resolver, net.DefaultResolver)
+	if config.Dial == nil {
+		config.Dial = new(net.Dialer).DialContext
+	}
+	if config.Upstream == nil {
+		config.Upstream = func(*url.URL) (*url.URL, error) { return nil, nil }
+	}
+	p := &Proxy{config: config, inlet: newInlet()}
+	p.server = &http.Server{
+		Handler: http.HandlerFunc(serveRequest), ConnContext: withFlow, ErrorLog: silent,
+		MaxHeaderBytes: maxHeaderBytes, DisableGeneralOptionsHandler: true,
+		Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
+	}
+	p.server.Protocols.SetHTTP1(true)
+	p.server.Protocols.SetHTTP2(true)
+	p.server.Protocols.SetUnencryptedHTTP2(true)
+	go p.server.Serve(p.inlet) //nolint:errcheck // it ends only with Close
+	return p
+}
+
+// Floor returns the operator's policy.
+func (p *Proxy) Floor() api.NetworkPolicy { return p.config.Floor.Policy }
+
+// CheckSecrets refuses names that the tenant has no secret for.
+func (p *Proxy) CheckSecrets(tenant string, names []string) error {
+	if _, missing := p.config.Secrets.Lookup(tenant, names); len(missing) > 0 {
+		return api.Errorf(api.NotFound, "there is no secret %s", missing[0]).
+			WithHint("fumehood secret set %s --host HOST, with the value on standard input", missing[0])
+	}
+	return nil
+}
+
+// Shield keeps sandboxes from the daemon's own API, whatever their rules.
+func (p *Proxy) Shield(listener netip.AddrPort) { p.api.Store(&listener) }
+
+// Close is for when every gateway is detached.
+func (p *Proxy) Close() { _ = p.server.Close() }

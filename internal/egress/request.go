@@ -1,0 +1,255 @@
+package egress
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/secret"
+)
+
+const (
+	maxRequests = 2 * api.MaxConnections // of one sandbox at once
+	// shownBody is how much of a body a person is shown for approval.
+	shownBody = 256 << 10
+	// halfClosedPatience is how long a reply may stall once its client has closed
+	// its side. Most such clients have left, but some wait for the reply.
+	halfClosedPatience = 5 * time.Second
+)
+
+// methodOverrides have many servers act as if the method were another.
+var methodOverrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+
+// exchange is one HTTP request and its reply.
+type exchange struct {
+	*activity
+	flow     *flow
+	rules    *rules
+	request  *http.Request
+	url      *url.URL // of the destination, whatever the request named
+	summary  policy.Request
+	decision policy.Decision
+	swapped  *secret.Swapped // set if the reply is scrubbed
+	length   int64           // of the reply's body
+}
+
+func serveRequest(w http.ResponseWriter, r *http.Request) {
+	f := r.Context().Value(flowKey{}).(*flow)
+	if f.refused != nil {
+		w.Header().Set("Connection", "close")
+		f.refused.write(w)
+		return
+	}
+	done, admitted := f.link.admit(&f.link.requests, maxRequests)
+	if !admitted {
+		http.Error(w, fmt.Sprintf("Fumehood carries at most %d requests of a sandbox at once", maxRequests), http.StatusServiceUnavailable)
+		return
+	}
+	defer done()
+
+	x := f.newExchange(r)
+	defer x.end()
+	defer context.AfterFunc(r.Context(), x.clientLeft)()
+	if refused := x.admit(); refused != nil {
+		x.refuse(w, refused)
+		return
+	}
+	x.forward(w)
+}
+
+func (f *flow) newExchange(r *http.Request) *exchange {
+	scheme, usualPort := plainHTTP, ":80"
+	if f.overTLS {
+		scheme, usualPort = openedTLS, ":443"
+	}
+	x := &exchange{flow: f, rules: f.gateway.rules.Load(), request: r, url: &url.URL{
+		Scheme: string(scheme), Host: strings.TrimSuffix(f.to.String(), usualPort),
+		Path: cmp.Or(r.URL.Path, "/"), RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery,
+	}}
+	x.summary = policy.Request{Method: r.Method, Path: x.url.EscapedPath(), Uploads: r.ContentLength != 0 || upgrade(r.Header) != ""}
+	// The request's own context is for the server's values; its end is handled apart.
+	x.activity = f.link.begin(context.WithoutCancel(r.Context()), f.source, api.NetworkEvent{
+		Kind: api.Request, Protocol: string(scheme), Method: clip(r.Method, 32), URL: clip(x.url.String(), maxText),
+	}, f.to)
+	stop := context.AfterFunc(f.ctx, func() { x.cancel(context.Cause(f.ctx)) })
+	context.AfterFunc(x.ctx, func() { stop() })
+	return x
+}
+
+// requestTarget leaves out the query, so that retries make one denial.
+func requestTarget(method, url string) string {
+	url, _, _ = strings.Cut(url, "?")
+	return clip(method, 32) + " " + clip(url, 300)
+}
+
+func (x *exchange) target() string { return requestTarget(x.request.Method, x.url.String()) }
+
+func (x *exchange) clientLeft() {
+	for progress := int64(-1); x.request.ProtoMajor == 1 && progress != x.received.Load(); {
+		progress = x.received.Load()
+		select {
+		case <-time.After(halfClosedPatience):
+		case <-x.ctx.Done():
+			return
+		}
+	}
+	x.cancel(context.Canceled)
+}
+
+// admit decides, and waits for any approval. It returns nil if the request may go on.
+func (x *exchange) admit() *refusal {
+	r := x.request
+	x.decision = x.decide(x.rules)
+	d := x.decision
+	if d.MaxUpload > 0 && r.ContentLength > int64(d.MaxUpload) {
+		d = overUpload(d)
+	}
+	if d.Denied() {
+		return x.deny(x.target(), d)
+	}
+	x.watch(x.rules, func(next *rules) { x.recheck(next, nil) })
+	if refused := x.checkRates(x.target(), d); refused != nil {
+		return refused
+	}
+	if r.ContentLength != 0 {
+		r.Body = readCloser{&upload{exchange: x, from: r.Body}, r.Body}
+	}
+	if d.Verdict == api.Ask {
+		return x.askAboutRequest()
+	}
+	x.pass(d)
+	return nil
+}
+
+func (x *exchange) decide(rules *rules) policy.Decision {
+	r, f := x.request, x.flow
+	request := x.summary
+	d := rules.Request(f.to, request)
+	for _, header := range methodOverrides {
+		for _, request.Method = range r.Header[header] {
+			if as := rules.Request(f.to, request); !d.Denied() && (as.Denied() || as.Verdict == api.Ask || (as.Response != nil && d.Verdict == api.Allow)) {
+				as.Response = cmp.Or(d.Response, as.Response)
+				d = as
+			}
+		}
+	}
+	if d.Denied() {
+		return d
+	}
+	if r.Method == http.MethodConnect {
+		return policy.Denial("no-connect", "a sandbox needs no proxy setting; connect to the host itself")
+	}
+	host, _, err := net.SplitHostPort(r.Host)
+	if err != nil {
+		host = r.Host
+	}
+	if d = f.checkName(rules, d, host, "its Host header"); d.Denied() {
+		return d
+	}
+	secrets := f.gateway.secrets(rules)
+	if rule := cmp.Or(d.Exclusive, map[bool]string{true: "exclusive secret"}[secrets.Exclusive(f.to)]); rule != "" {
+		if where, foreign := secrets.BoundTo(f.to.Host).Foreign(r); foreign {
+			return policy.Denial(rule, "%s has a credential that is not one of the sandbox's secrets; use the placeholder in its variable", where)
+		}
+	}
+	return d
+}
+
+// recheck cuts a request that other rules deny, such as a stream or a WebSocket.
+func (x *exchange) recheck(next *rules, way *route) {
+	if d := next.Request(x.to, x.summary); d.Denied() {
+		x.cut(x.target(), d)
+	} else if way != nil {
+		if closed := way.closedBy(x.flow.gateway.proxy, next); closed != nil {
+			x.cut(x.target(), *closed)
+		}
+	}
+}
+
+func upgrade(header http.Header) string {
+	if !httpguts.HeaderValuesContainsToken(header["Connection"], "Upgrade") {
+		return ""
+	}
+	return strings.ToLower(header.Get("Upgrade"))
+}
+
+// askAboutRequest reads the body first, so that what a person approves is what is sent.
+func (x *exchange) askAboutRequest() *refusal {
+	r := x.request
+	x.pass(x.decision)
+	body, err := io.ReadAll(io.LimitReader(r.Body, shownBody+1))
+	if err != nil {
+		if cut := x.wasCut(); cut != nil {
+			return cut
+		}
+		return x.deny(x.target(), policy.Denial(x.decision.Rule, "its body broke off before anyone was asked"))
+	}
+	r.Body = readCloser{io.MultiReader(bytes.NewReader(body), r.Body), r.Body}
+	approval := api.Approval{
+		Target: r.Method + " " + x.url.String(), Method: r.Method, URL: x.url.String(), Headers: r.Header.Clone(),
+		Body: strings.ToValidUTF8(string(body[:min(len(body), shownBody)]), "\uFFFD"), BodyTruncated: len(body) > shownBody,
+	}
+	ctx, cancel := context.WithCancel(x.ctx)
+	defer cancel()
+	defer context.AfterFunc(r.Context(), cancel)()
+	return x.ask(ctx, x.target(), approval, x.decision, x.rules.askTimeout)
+}
+
+func (x *exchange) refuse(w http.ResponseWriter, refused *refusal) {
+	status := refused.write(w)
+	x.note(func(e *api.NetworkEvent) { e.Status = status })
+}
+
+// write answers a request with the denial, and returns the status.
+func (r *refusal) write(w http.ResponseWriter) int {
+	status := http.StatusForbidden
+	if r.retryAfter > 0 {
+		status = http.StatusTooManyRequests
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(r.retryAfter.Seconds()))))
+	}
+	w.Header().Set("Fumehood-Rule", r.Rule)
+	http.Error(w, r.Error(), status)
+	return status
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+// upload counts what the sandbox sends, and stops it at the cap.
+type upload struct {
+	*exchange
+	from io.Reader
+}
+
+func (u *upload) Read(data []byte) (int, error) {
+	n, err := u.from.Read(data)
+	if refused := u.countSent(n); refused != nil {
+		return 0, refused
+	}
+	return n, err
+}
+
+func (x *exchange) countSent(n int) *refusal {
+	if limit := int64(x.decision.MaxUpload); limit > 0 && x.sent.Load()+int64(n) > limit {
+		refused := x.deny(x.target(), overUpload(x.decision))
+		x.cancel(refused)
+		return refused
+	}
+	x.sent.Add(int64(n))
+	return nil
+}
