@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/netip"
+	"syscall"
 )
 
 // PostFolder holds the files that the daemon posts for programs inside. It is
@@ -96,6 +97,9 @@ func (s *Stream) Join(conn Duplex) error {
 		}
 		return s.await(received)
 	case err := <-received:
+		if !errors.Is(err, ErrLost) && (errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
+			_ = s.await(sent) // a server may answer and hang up before it has read all
+		}
 		if err != nil {
 			return err
 		}

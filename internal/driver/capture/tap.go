@@ -160,6 +160,6 @@ func (t *Tap) Close() {
 func Discard(sockets []int) {
 	if len(sockets) > 0 {
 		fdpass.Close(sockets[refusalsSocket+1:])
-		go unix.Close(sockets[refusalsSocket]) //nolint:errcheck // nothing was written to it
+		go unix.Close(sockets[refusalsSocket])
 	}
 }

@@ -58,6 +58,7 @@ func otherPacketsAreRefused(h *host) {
 	const rounds = 20
 	b.output(user, sockets(fmt.Sprintf(`for host in [V4, V6] * %d:
     s = dial(host, 443, SOCK_DGRAM)
+    s.settimeout(30) # so that it polls: gVisor does not wake a plain recv for an error
     fails(lambda: (s.send(b"x"), s.recv(1)), ConnectionRefusedError, PermissionError)`, rounds)))
 	equal(h, "handed over", tap.sent()+"\n",
 		strings.Repeat("udp"+from4+"192.0.2.7:443\n", rounds)+strings.Repeat("udp"+from6+"[2001:db8::7]:443\n", rounds))

@@ -115,3 +115,16 @@ func TestWithoutRootNamesTheFix(t *testing.T) {
 		t.Errorf("%q, exit %d", got, code)
 	}
 }
+
+func TestKeepsWhatLeadsToTheCAAndTheMirrors(t *testing.T) {
+	kept := []string{"SSL_CERT_FILE=/dev/fumehood/ca.pem", "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=/dev/fumehood/ca.p12", "GOPROXY=https://mirror.test"}
+	output, _ := sudo(t, append(kept, "CURL_CA_BUNDLE=/dev/fumehoodlum"), "env")
+	for _, pair := range kept {
+		if !strings.Contains(output, pair) {
+			t.Errorf("%s is missing from:\n%s", pair, output)
+		}
+	}
+	if strings.Contains(output, "CURL_CA_BUNDLE") {
+		t.Errorf("another path was kept:\n%s", output)
+	}
+}
