@@ -43,8 +43,9 @@ func (r *Recorder) WriteHAR(w io.Writer) error {
 
 	var journal *os.File
 	if err == nil && len(places) > len(arriving) {
-		journal, err = os.Open(r.journal())
-		defer journal.Close()
+		if journal, err = os.Open(r.journal()); err == nil {
+			defer journal.Close()
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("read the recording: %w", err)
