@@ -11,11 +11,13 @@ import (
 	"github.com/fumehood/fumehood/client"
 )
 
-// lab is a daemon with the default settings, and a folder for the peers.
+// lab is a daemon with the default settings, a mock for it to reach, and a
+// folder for the peers.
 type lab struct {
 	ctx    context.Context
 	dir    string
 	client *client.Client
+	mock   *mock
 }
 
 func openLab(ctx context.Context) (*lab, error) {
@@ -28,7 +30,11 @@ func openLab(ctx context.Context) (*lab, error) {
 	}
 	l := &lab{ctx: ctx, dir: dir}
 	// runc reaches its root as an unprivileged user.
-	err = errors.Join(os.Chmod(dir, 0o755), os.Setenv("FUMEHOOD_HOME", dir+"/home"), os.Unsetenv("FUMEHOOD_URL"))
+	err = errors.Join(os.Chmod(dir, 0o755), os.Setenv("FUMEHOOD_HOME", dir+"/home"), os.Unsetenv("FUMEHOOD_URL"),
+		os.Setenv("SSL_CERT_FILE", l.certificate()), l.copyProgram(), l.command("ip", "link", "set", "lo", "up")())
+	if err == nil {
+		l.mock, err = startMock(l.certificate())
+	}
 	if err == nil {
 		l.client, err = client.FromEnv()
 	}
@@ -41,7 +47,22 @@ func openLab(ctx context.Context) (*lab, error) {
 	return l, nil
 }
 
+func (l *lab) certificate() string { return l.dir + "/mock.pem" }
+func (l *lab) program() string     { return l.dir + "/bench" }
+
+// copyProgram puts this program where a sandbox can be given it.
+func (l *lab) copyProgram() error {
+	self, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(l.program(), self, 0o755)
+}
+
 func (l *lab) close() error {
+	if l.mock != nil {
+		defer l.mock.close()
+	}
 	l.ctx = context.WithoutCancel(l.ctx)
 	return errors.Join(l.removeAll(), l.command("fumehood", "daemon", "stop")(), os.RemoveAll(l.dir))
 }

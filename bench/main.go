@@ -1,6 +1,7 @@
 // Command bench times Fumehood against its peers, taking turns with them so
-// that both meet the same load. It runs as root, with the programs, runc and
-// runsc on PATH; "make bench" sees to that.
+// that both meet the same load. It runs as root, with the programs, runc,
+// runsc and slirp4netns on PATH, statically linked and in a network namespace of
+// its own; "make bench" sees to that.
 package main
 
 import (
@@ -36,13 +37,22 @@ var benchmarks = []struct {
 	{"exec", execNative},
 	{"gvisor", execGVisor},
 	{"record", decideAndRecord},
+	{"download", download},
+	{"request", keptAlive},
+	{"transfer", transferMemory},
 	{"idle", idle},
 }
 
 func main() {
 	only := flag.String("only", "", "run the benchmarks whose names match this `pattern`")
 	flag.Parse()
-	if err := run(*only); err != nil {
+	var err error
+	if flag.Arg(0) == fetchMode {
+		err = runFetch(flag.Arg(1))
+	} else {
+		err = run(*only)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}

@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Runs the benchmarks as root, on the programs in bin. Arguments go to ./bench.
+# Runs the benchmarks as root, on the programs in bin and in a network namespace
+# of their own. Arguments go to ./bench.
 source "$(dirname "$0")/lib.sh"
 
-need runc=runc
+need runc=runc slirp4netns=slirp4netns iproute2=ip util-linux=nsenter
 scripts/tool.sh runsc
 PATH=$PWD/bin:$PATH
+export CGO_ENABLED=0 # it runs in sandboxes too
 if ((EUID == 0)); then
-	exec go run ./bench "$@"
+	exec go run -exec "unshare --net" ./bench "$@"
 fi
 # Only the program is root's, so that Go's caches stay the caller's.
-exec go run -exec "sudo env 'PATH=$PATH'" ./bench "$@"
+exec go run -exec "sudo env 'PATH=$PATH' unshare --net" ./bench "$@"
