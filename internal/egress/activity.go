@@ -5,15 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
-	"github.com/fumehood/fumehood/internal/timeline"
 )
 
 // activity is a look-up, connection or request that has not ended.
@@ -29,16 +26,6 @@ type activity struct {
 	mu      sync.Mutex
 	event   api.NetworkEvent
 	recheck func(*rules) // cuts it if other rules would not allow it
-}
-
-// refusal is a denial as an error.
-type refusal struct {
-	api.Denial
-	retryAfter time.Duration // of a rate
-}
-
-func (r *refusal) Error() string {
-	return "Fumehood blocked " + r.Target + " (rule: " + r.Rule + "): " + r.Hint
 }
 
 // begin starts an event, which is a denial until it is passed.
@@ -84,7 +71,7 @@ func (a *activity) deny(target string, d policy.Decision) *refusal {
 func (a *activity) report(target string, d policy.Decision) api.Denial {
 	denial := a.blocked(target, d)
 	a.link.gateway.blame.add(a.source.job(), denial)
-	a.link.notify(denial.Denial)
+	a.link.notify(denial)
 	a.source.decided()
 	return denial.Denial
 }
@@ -149,39 +136,6 @@ func (a *activity) end() {
 		slog.Error("record a network event", "sandbox", g.sandbox.ID, "error", err)
 	}
 	g.journal.failing = err != nil
-}
-
-// journal holds each event once: as an activity, and then in the log.
-type journal struct {
-	log *timeline.NetworkLog
-
-	mu         sync.Mutex
-	activities map[*activity]struct{}
-	failing    bool
-}
-
-func (j *journal) open() []*activity {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Collect(maps.Keys(j.activities))
-}
-
-// Events returns every event that is kept, open ones too, in the order in which
-// they began.
-func (g *Gateway) Events() ([]api.NetworkEvent, error) {
-	g.journal.mu.Lock()
-	open, eachLogged := slices.Collect(maps.Keys(g.journal.activities)), g.journal.log.Snapshot()
-	g.journal.mu.Unlock()
-	var events []api.NetworkEvent
-	err := eachLogged(func(event *api.NetworkEvent) { events = append(events, *event) })
-	for _, a := range open {
-		if event := a.snapshot(); event.Rule != "" { // or else it is a moment from its verdict
-			event.Open = true
-			events = append(events, event)
-		}
-	}
-	slices.SortStableFunc(events, func(a, b api.NetworkEvent) int { return a.StartedAt.Compare(b.StartedAt) })
-	return events, err
 }
 
 // maxText bounds what a sandbox or a server can put in an event.

@@ -1,16 +1,10 @@
 package egress
 
 import (
-	"context"
 	"maps"
-	"net"
-	"net/netip"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
@@ -19,54 +13,6 @@ import (
 // blamedJobs bounds the ledger, in which the denials of processes that outlive
 // their job are never asked for.
 const blamedJobs = api.MaxRunningJobs + 64
-
-// source is the socket in the sandbox that some traffic came from.
-type source struct {
-	job  func() int // 0 if it is not known
-	conn net.Conn   // nil for a packet
-
-	// decided says that the first verdict on it is in, and filed if it denies.
-	decided func()
-	verdict chan struct{}
-}
-
-func (l *link) newSource(protocol string, from, to netip.AddrPort, conn net.Conn) *source {
-	s := &source{conn: conn, verdict: make(chan struct{})}
-	s.job = sync.OnceValue(func() (job int) {
-		l.askGuest(func(ctx context.Context) { job = l.guest.Owner(ctx, protocol, from, to) })
-		return job
-	})
-	b := &l.gateway.blame
-	s.decided = sync.OnceFunc(func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		delete(b.undecided, s)
-		close(s.verdict)
-	})
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.undecided == nil {
-		b.undecided, b.byJob, b.held = map[*source]struct{}{}, map[int][]blocked{}, map[*blocked]int{}
-	}
-	b.undecided[s] = struct{}{}
-	return s
-}
-
-// left reports whether the sender has said all that it will, and so is not
-// waiting for its verdict.
-func (s *source) left() (left bool) {
-	conn, isSocket := s.conn.(syscall.Conn)
-	if !isSocket {
-		return s.conn == nil
-	}
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // if it is closed, its verdict is in
-			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
-			left = ready > 0
-		})
-	}
-	return left
-}
 
 // blame keeps denials by job until the job ends.
 type blame struct {
@@ -185,11 +131,14 @@ func (g *Gateway) loggedDenials(job int) (list []blocked) {
 		if event.Step != job || event.Verdict != api.Deny {
 			return
 		}
-		target := policy.Destination{Host: policy.Host{Name: event.Host}, Port: uint16(event.Port)}.String()
+		to := policy.Destination{Host: policy.Host{Name: event.Host}, Port: uint16(event.Port)}
+		target := to.String()
 		switch {
 		case event.Kind == api.Request:
 			target = requestTarget(event.Method, event.URL)
-		case event.Port == 0:
+		case event.Rule == tcpOnlyRule:
+			target = packetTarget(event.Protocol, to)
+		case event.Kind == api.Lookup:
 			target = event.Host
 		}
 		list = merge(list, blocked{Denial: api.Denial{Kind: api.DeniedNetwork, Target: target, Rule: event.Rule, Hint: event.Hint}, host: event.Host})

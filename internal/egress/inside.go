@@ -6,10 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/egress/authority"
 	"github.com/fumehood/fumehood/internal/secret"
 	"github.com/fumehood/fumehood/internal/wire"
@@ -127,49 +124,4 @@ func (g *Gateway) openAuthority() (ca *authority.Authority, err error) {
 		g.authority, err = authority.Open(g.path(authorityFile), g.sandbox.ID)
 	}
 	return g.authority, err
-}
-
-const keptNotices = 50
-
-// notices are the recent denials that programs inside can read, oldest first.
-type notices struct {
-	mu      sync.Mutex
-	lines   []notice
-	version int
-
-	posting sync.Mutex
-	posted  int // the version that the sandbox has
-}
-
-type notice struct {
-	api.Denial
-	at time.Time
-}
-
-// notify returns once the denial can be read inside. Those that come while one
-// is being written share the next write.
-func (l *link) notify(denial api.Denial) {
-	n := &l.gateway.notices
-	n.mu.Lock()
-	n.lines = slices.DeleteFunc(n.lines, func(earlier notice) bool { return earlier.Denial == denial })
-	n.lines = append(n.lines[max(0, len(n.lines)+1-keptNotices):], notice{denial, time.Now().UTC()})
-	n.version++
-	mine := n.version
-	n.mu.Unlock()
-
-	n.posting.Lock()
-	defer n.posting.Unlock()
-	if n.posted >= mine {
-		return
-	}
-	var text []byte
-	n.mu.Lock()
-	for _, line := range n.lines {
-		text = fmt.Appendf(text, "%s\t%s\trule: %s\t%s\n", line.at.Format(time.RFC3339), line.Target, line.Rule, strings.Join(strings.Fields(line.Hint), " "))
-	}
-	n.posted = n.version
-	n.mu.Unlock()
-	l.askGuest(func(ctx context.Context) {
-		_ = l.guest.Post(ctx, &wire.Post{Name: denialsPost}, text) // a sandbox that fills the folder only blinds itself
-	})
 }

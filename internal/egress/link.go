@@ -22,6 +22,8 @@ const (
 	guestCalls    = 4
 )
 
+const tcpOnlyRule = "tcp-only"
+
 var errDetached = errors.New("the sandbox or the daemon stopped")
 
 // link is a gateway while its sandbox runs. It implements [driver.Traffic].
@@ -95,14 +97,17 @@ func (l *link) Query(message []byte, from, to netip.AddrPort, reply func([]byte)
 func (l *link) Refused(protocol string, from, to netip.AddrPort) {
 	l.packet(protocol, from, to, func(source *source) {
 		destination, _ := l.gateway.destination(to)
-		target := destination.Host.String()
-		if protocol == "udp" {
-			target = destination.String()
-		}
 		a := l.begin(l.ctx, source, api.NetworkEvent{Kind: api.Connection, Protocol: protocol}, destination)
 		defer a.end()
-		a.deny(target+"/"+protocol, policy.Denial("tcp-only", "only TCP and DNS leave a sandbox, whatever its rules"))
+		a.deny(packetTarget(protocol, destination), policy.Denial(tcpOnlyRule, "only TCP and DNS leave a sandbox, whatever its rules"))
 	})
+}
+
+func packetTarget(protocol string, to policy.Destination) string {
+	if to.Port == 0 {
+		return to.Host.String() + "/" + protocol
+	}
+	return to.String() + "/" + protocol
 }
 
 func (l *link) packet(protocol string, from, to netip.AddrPort, handle func(*source)) {

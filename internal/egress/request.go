@@ -6,11 +6,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -211,18 +209,6 @@ func (x *exchange) askAboutRequest() *refusal {
 func (x *exchange) refuse(w http.ResponseWriter, refused *refusal) {
 	status := refused.write(w)
 	x.note(func(e *api.NetworkEvent) { e.Status = status })
-}
-
-// write answers a request with the denial, and returns the status.
-func (r *refusal) write(w http.ResponseWriter) int {
-	status := http.StatusForbidden
-	if r.retryAfter > 0 {
-		status = http.StatusTooManyRequests
-		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(r.retryAfter.Seconds()))))
-	}
-	w.Header().Set("Fumehood-Rule", r.Rule)
-	http.Error(w, r.Error(), status)
-	return status
 }
 
 type readCloser struct {

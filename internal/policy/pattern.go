@@ -38,7 +38,7 @@ func ParsePattern(text string) (Pattern, error) {
 	if host, port, err := net.SplitHostPort(hosts); err == nil {
 		number, err := strconv.ParseUint(port, 10, 16)
 		if err != nil || number == 0 {
-			return Pattern{}, invalid("%.80q has no port from 1 to 65535 after its colon", text)
+			return Pattern{}, invalid("%.80q has no port from 1 to 65535 after its colon", host) // nor that, which may be one too
 		}
 		hosts, p.Port = host, uint16(number)
 	} else if p.Scheme != "" {
