@@ -105,7 +105,7 @@ func TestASecretLosesOneLineEnding(t *testing.T) {
 		return Main(strings.Fields("secret set KEY --host a.test --field /v1/a:login:user.pw --exclusive"), strings.NewReader(input), io.Discard, io.Discard)
 	}
 	longest := strings.Repeat("x", int(api.MaxSecret))
-	for input, value := range map[string]string{"v": "v", " v \n": " v ", "v\r\n": "v", "v\n\n": "v\n", longest + "\r\n": longest} {
+	for input, value := range map[string]string{"v": "v", "v \t \n": "v \t ", "v\r\n": "v", "v\n\n": "v\n", longest + "\r\n": longest} {
 		if code := set(input); code != 0 {
 			t.Fatalf("%.20q: exit code %d", input, code)
 		}

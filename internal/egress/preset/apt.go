@@ -12,8 +12,10 @@ import (
 )
 
 // aptConfig has apt stay root, since a sandbox may have no other user to become.
+// It also keeps apt from asking for SRV records, which a sandbox is never given.
 const aptConfig = `Dir::Etc::sourcelist "` + posted + `apt.list";
 APT::Sandbox::User "root";
+Acquire::EnableSrvRecords "false";
 `
 
 // aptOptions are those of a source that hold inside as they do here.

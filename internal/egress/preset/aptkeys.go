@@ -52,7 +52,7 @@ func (k *aptKeys) lend(signedBy string) string {
 	if strings.Contains(signedBy, armorBegin) {
 		packets = dearmor(signedBy)
 	} else {
-		for _, item := range strings.Fields(strings.ReplaceAll(signedBy, ",", " ")) {
+		for item := range strings.FieldsSeq(strings.ReplaceAll(signedBy, ",", " ")) {
 			if filepath.IsAbs(item) {
 				keyrings = append(keyrings, item)
 			} else {

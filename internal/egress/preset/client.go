@@ -60,7 +60,7 @@ func (c client) unusable(why string, args ...any) error {
 		WithHint("set %s up there, or allow the hosts by name", c.name)
 }
 
-func (c client) noServer() error { return c.unusable("those name no HTTP server") }
+func (c client) noServer() error { return c.unusable("those name no HTTP server beyond loopback") }
 
 type boundedBuffer struct{ data []byte }
 

@@ -16,7 +16,7 @@ type mirrors []string
 
 // add allows downloads from the server of a URL, and returns the URL as a sandbox
 // may see it: with no user, password or query. It reports false for one that is
-// not of an HTTP server, such as a folder of this machine.
+// not of an HTTP server, or is on loopback, which in a sandbox is the sandbox's own.
 func (m *mirrors) add(text string) (public string, ok bool) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	if err != nil {
@@ -24,7 +24,7 @@ func (m *mirrors) add(text string) (public string, ok bool) {
 	}
 	port, web := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	host, err := policy.ParseHost(u.Hostname())
-	if !web || err != nil {
+	if !web || err != nil || host.Name == "localhost" || host.Addr.IsLoopback() {
 		return "", false
 	}
 	server, err := policy.CleanEntry(net.JoinHostPort(host.String(), cmp.Or(u.Port(), port)))

@@ -166,9 +166,9 @@ Signed-By:
 }
 
 func TestAMachineWithoutTheClientOrAServer(t *testing.T) {
-	machine(t, texts{"apt.conf": aptHome, ".npmrc": "registry=file:///opt/npm"})
+	machine(t, texts{"apt.conf": aptHome, ".npmrc": "registry=http://localhost:4873/"})
 	t.Setenv("PIP_NO_INDEX", "1")
-	t.Setenv("GOPROXY", "direct")
+	t.Setenv("GOPROXY", "http://127.0.0.1:3000,direct")
 	for _, path := range []string{os.Getenv("PATH"), t.TempDir()} {
 		t.Setenv("PATH", path)
 		for _, name := range []string{"@apt", "@pip", "@npm", "@go"} {
