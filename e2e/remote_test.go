@@ -22,7 +22,7 @@ type remote struct {
 	transport http.RoundTripper // trusts the daemon
 }
 
-func newRemote(t *testing.T) remote {
+func newRemote(t *testing.T, serveFlags ...string) remote {
 	t.Helper()
 	// The standard library's test server lends its certificate for loopback.
 	lender := httptest.NewTLSServer(nil)
@@ -37,7 +37,7 @@ func newRemote(t *testing.T) remote {
 	log, err := os.OpenFile(filepath.Join(r.home, "fumehoodd.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	must(t, err)
 	defer log.Close()
-	serve := r.prepare("serve", "--listen", "127.0.0.1:0", "--tls-cert", r.caFile, "--tls-key", pemFile("PRIVATE KEY", key))
+	serve := r.prepare(append(words("serve --listen 127.0.0.1:0", "--tls-cert", r.caFile, "--tls-key", pemFile("PRIVATE KEY", key)), serveFlags...)...)
 	serve.Stderr = log
 	serve.begin()
 	t.Cleanup(func() {
