@@ -26,6 +26,9 @@ const (
 	lookupPatience = 1500 * time.Millisecond
 )
 
+// answeredHere is for a look-up that needs no rule, since it never leaves.
+var answeredHere = policy.Decision{Verdict: api.Allow, Rule: "local"}
+
 // answer returns the reply to a DNS message, or nil if it deserves none.
 func (l *link) answer(message []byte, source *source, datagram bool) []byte {
 	var query, reply dns.Msg
@@ -60,13 +63,17 @@ func (l *link) lookUp(question dns.Question, source *source) ([]dns.RR, int) {
 		return nil, dns.RcodeNameError
 	}
 	if strings.HasSuffix(host.Name, ".in-addr.arpa") || strings.HasSuffix(host.Name, ".ip6.arpa") {
-		a.pass(policy.Decision{Verdict: api.Allow, Rule: "local"})
+		a.pass(answeredHere)
 		return g.reverse(header, host.Name)
 	}
 
 	// A name that is denied gets its stand-in too. The connection that follows
 	// can then be told why, and its denial names the port.
 	decision := rules.Lookup(host)
+	if decision.Denied() && question.Qtype == dns.TypeSRV && allowsServiceHost(rules, host) {
+		a.pass(answeredHere) // apt, for one, asks before each connection, and does without
+		return nil, dns.RcodeNameError
+	}
 	if decision.Denied() {
 		a.deny(host.Name, decision)
 	} else {
@@ -93,6 +100,16 @@ func (l *link) lookUp(question dns.Question, source *source) ([]dns.RR, int) {
 		return nil, dns.RcodeServerFailure
 	}
 	return []dns.RR{&dns.A{Hdr: header, A: standIn.AsSlice()}}, dns.RcodeSuccess
+}
+
+// allowsServiceHost reports whether a name is _service._protocol.HOST for an allowed host.
+func allowsServiceHost(rules *rules, service policy.Host) bool {
+	labels := strings.SplitN(service.Name, ".", 3)
+	if len(labels) < 3 || labels[0][0] != '_' || labels[1][0] != '_' {
+		return false
+	}
+	decision := rules.Lookup(policy.Host{Name: labels[2]})
+	return !decision.Denied()
 }
 
 // askOutside is for a name that is allowed. Of its addresses it finds out only

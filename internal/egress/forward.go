@@ -14,6 +14,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/egress/har"
 	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/secret"
 )
 
 // forward carries out a request that was admitted.
@@ -53,7 +54,7 @@ func (x *exchange) RoundTrip(r *http.Request) (reply *http.Response, err error) 
 		reply, err = x.send(r)
 	}
 	x.source.decided()
-	if take != nil && (err != nil || reply.StatusCode == http.StatusSwitchingProtocols) {
+	if take != nil && err != nil {
 		take.Abandon()
 	} else if take != nil {
 		take.Reply(reply)
@@ -116,12 +117,13 @@ func (x *exchange) send(r *http.Request) (*http.Response, error) {
 	if forwarder.way.via != nil && !x.flow.overTLS {
 		r.Host = x.url.Host // the upstream proxy connects to what this names
 	}
-	if secrets := g.secrets(x.rules); len(secrets.BoundTo(x.to.Host)) > 0 || (g.recorder != nil && len(secrets) > 0) {
+	// Another host's reply is not scrubbed, or it could test guesses at a value.
+	if secrets := g.secrets(x.rules).BoundTo(x.to.Host); len(secrets) > 0 {
 		if x.swapped, err = secrets.Swap(r, x.to, x.flow.overTLS); err != nil {
 			if x.ctx.Err() != nil {
 				return nil, err
 			}
-			return nil, x.deny(x.target(), policy.Denial(secretRule, "%v", err))
+			return nil, x.deny(x.target(), secretDenial(err, nil))
 		}
 		for _, name := range x.swapped.Withheld {
 			x.report(x.target(), policy.Denial(secretRule, "%s was left a placeholder, since this is not TLS; use https, or set the secret with --host http://%s", name, x.url.Host))
@@ -141,13 +143,22 @@ func (x *exchange) send(r *http.Request) (*http.Response, error) {
 	if err == nil && x.swapped != nil {
 		if err = x.swapped.Scrub(reply); err != nil {
 			_ = reply.Body.Close()
-			return nil, x.deny(x.target(), policy.Denial(secretRule, "%s", x.swapped.ScrubText(err.Error())))
+			return nil, x.deny(x.target(), secretDenial(err, x.swapped))
 		}
 	}
 	return reply, err
 }
 
 const secretRule = "secret"
+
+func secretDenial(err error, swapped *secret.Swapped) policy.Decision {
+	failure := api.AsError(err)
+	why := strings.TrimSuffix(failure.Message+"; "+failure.Hint, "; ")
+	if swapped != nil {
+		why = swapped.ScrubText(why)
+	}
+	return policy.Denial(secretRule, "%s", why)
+}
 
 // failed answers a request that got no reply.
 func (x *exchange) failed(w http.ResponseWriter, _ *http.Request, err error) {

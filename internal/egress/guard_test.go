@@ -67,12 +67,13 @@ func TestTheAPIIsClosedEvenWhenNamed(t *testing.T) {
 }
 
 func TestNoQueryLeavesForANameThatIsNotAllowed(t *testing.T) {
-	b := newBench(t, `'allow': ['*.a.test'], 'deny': ['bad.a.test'], 'ask': ['*.asked.test'], 'rules': [{'action': 'mock', 'host': 'mocked.test'}]`)
+	b := newBench(t, `'allow': ['*.a.test', 'debs.test'], 'deny': ['bad.a.test'], 'ask': ['*.asked.test'], 'rules': [{'action': 'mock', 'host': 'mocked.test'}]`)
 	for _, name := range []string{"data.unlisted.test", "bad.a.test", "data.asked.test", "mocked.test", `odd\001.a.test`, "1.0.0.10.in-addr.arpa"} {
 		for _, kind := range []uint16{dns.TypeA, dns.TypeAAAA, dns.TypeTXT, dns.TypeSRV, dns.TypeMX, dns.TypePTR, dns.TypeANY} {
 			b.query(name, kind)
 		}
 	}
+	b.query("_https._tcp.debs.test", dns.TypeSRV)
 	b.left("", "")
 	if hint := b.denied("default", "deny bad.a.test", "default")[0].Hint; hint != "add --allow data.unlisted.test" {
 		t.Errorf("got the hint %q", hint)

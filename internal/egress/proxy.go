@@ -84,11 +84,17 @@ func NewProxy(config Config) *Proxy {
 // Floor returns the operator's policy.
 func (p *Proxy) Floor() api.NetworkPolicy { return p.config.Floor.Policy }
 
-// CheckSecrets refuses names that the tenant has no secret for.
+// CheckSecrets refuses names that the tenant has no usable secret for.
 func (p *Proxy) CheckSecrets(tenant string, names []string) error {
-	if _, missing := p.config.Secrets.Lookup(tenant, names); len(missing) > 0 {
+	found, missing := p.config.Secrets.Lookup(tenant, names)
+	if len(missing) > 0 {
 		return api.Errorf(api.NotFound, "there is no secret %s", missing[0]).
 			WithHint("fumehood secret set %s --host HOST, with the value on standard input", missing[0])
+	}
+	for _, s := range found {
+		if err := s.Err(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
