@@ -362,8 +362,8 @@ func TestALargeBodyIsNeverInMemory(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 
-	r, reply := newRecorder(t), call{}.response()
-	reply.ContentLength, reply.Body = -1, io.NopCloser(io.LimitReader(rand.NewChaCha8([32]byte{}), size))
+	r := newRecorder(t)
+	reply := &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: io.NopCloser(io.LimitReader(rand.NewChaCha8([32]byte{}), size))}
 	r.Begin(call{}.request(), call{}.address()).Reply(reply)
 	must(io.Copy(io.Discard, reply.Body))
 	har, out := io.Pipe()
