@@ -19,6 +19,7 @@ const (
 	TooLarge        Code = "too_large"         // an input is past its limit
 	Unsupported     Code = "unsupported"       // this tier or host cannot enforce an option
 	NoSpace         Code = "no_space"          // a disk or a cache is full
+	Damaged         Code = "damaged"           // a snapshot or an archive is not as it was stored
 	Unavailable     Code = "unavailable"       // a daemon, guest or registry does not answer
 	CommandNotFound Code = "command_not_found" // why a command exited with 127 before it started
 	CannotRun       Code = "cannot_run"        // why a command exited with 126 before it started

@@ -47,6 +47,8 @@ type Outcome struct {
 	DurationMS float64  `json:"duration_ms"`
 	TimedOut   bool     `json:"timed_out"`
 	Denials    []Denial `json:"denials" nullable:"false"`
+
+	Kept string `json:"kept,omitempty" doc:"Of a run that changed a cow mount: the id of its sandbox, which is stopped and not removed."`
 }
 
 // Result is a command's outcome with its output as text, in which bytes that

@@ -33,6 +33,11 @@ type Spec struct {
 	Ports  []Port `json:"ports,omitempty"`
 	Record bool   `json:"record,omitempty" doc:"Keep its HTTP traffic, for the recording route."`
 	Replay string `json:"replay,omitempty" doc:"The id of an uploaded recording, which then answers in place of the network."`
+
+	Hide       []string    `json:"hide,omitempty" doc:"Patterns, as in .gitignore, of files in mounts to keep out of sight."`
+	Checkpoint Checkpoints `json:"checkpoint,omitempty" doc:"'step' takes a snapshot after every action. A time such as '30s' also takes one that often while files change."`
+	Keep       int         `json:"keep,omitempty" doc:"How many automatic snapshots are kept; 1,000 by default."`
+	SleepAfter Duration    `json:"sleep_after,omitempty" doc:"After this long with no call, move its memory to disk. Needs the gvisor tier."`
 }
 
 // Limits bound what a sandbox uses. Zero asks for the default.
@@ -50,15 +55,16 @@ type MountMode string
 
 // The mount modes.
 const (
-	ReadOnly  MountMode = "ro"
-	ReadWrite MountMode = "rw"
+	ReadOnly    MountMode = "ro"
+	ReadWrite   MountMode = "rw"
+	CopyOnWrite MountMode = "cow" // writable, and the source is untouched
 )
 
 // Mount shows a file or folder of the daemon's machine inside a sandbox.
 type Mount struct {
 	Source string    `json:"source" doc:"Absolute path on the daemon's machine."`
 	Target string    `json:"target" doc:"Absolute path inside."`
-	Mode   MountMode `json:"mode,omitempty" doc:"'ro' (the default) or 'rw'."`
+	Mode   MountMode `json:"mode,omitempty" doc:"'ro' (the default), 'rw', or 'cow' for a copy of a folder as it is now."`
 }
 
 // Tmpfs is a folder kept in memory, which counts toward the memory limit.
@@ -81,6 +87,7 @@ type State string
 const (
 	Running State = "running"
 	Paused  State = "paused"  // processes are kept, and get no time
+	Asleep  State = "asleep"  // processes are kept on disk, and the next call wakes them
 	Stopped State = "stopped" // only files are kept
 )
 
@@ -88,9 +95,10 @@ const (
 type Sandbox struct {
 	ID string `json:"id"`
 	Spec
-	State     State     `json:"state" doc:"'running', 'paused' or 'stopped'."`
+	State     State     `json:"state" doc:"'running', 'paused', 'asleep' or 'stopped'."`
 	Reason    string    `json:"reason,omitempty" doc:"Why it is paused or stopped, when nobody asked for that."`
 	Tenant    string    `json:"tenant"`
+	Origin    string    `json:"origin,omitempty" doc:"Of a fork: the id of the sandbox that it is a copy of."`
 	Throwaway bool      `json:"throwaway,omitempty" doc:"Made by a run, and removed with it."`
 	User      string    `json:"user" doc:"Whom commands run as by default."`
 	Workdir   string    `json:"workdir" doc:"Where commands run by default."`

@@ -18,6 +18,8 @@ const (
 	ActionWatch  Action = "watch"
 	ActionPack   Action = "copy_out"
 	ActionUnpack Action = "copy_in"
+
+	ActionRollback Action = "rollback"
 )
 
 // Step is one action in a sandbox's timeline.
@@ -26,7 +28,7 @@ type Step struct {
 	Action     Action    `json:"action"`
 	Argv       []string  `json:"argv,omitempty"`
 	Path       string    `json:"path,omitempty"`
-	To         string    `json:"to,omitempty" doc:"Of a move."`
+	To         string    `json:"to,omitempty" doc:"Of a move or a rollback."`
 	User       string    `json:"user,omitempty" doc:"If it was not the sandbox's."`
 	StartedAt  time.Time `json:"started_at"`
 	Running    bool      `json:"running,omitempty"`
@@ -37,4 +39,8 @@ type Step struct {
 	Error      *Error    `json:"error,omitempty" doc:"Why the action failed."`
 
 	Network []NetworkEvent `json:"network,omitempty" doc:"The look-ups, connections and requests of a command."`
+
+	Checkpoint  string   `json:"checkpoint,omitempty" doc:"The id of the snapshot that has the state after it."`
+	Changes     []Change `json:"changes,omitempty" doc:"With checkpoints: what changed since the one before."`
+	MoreChanges bool     `json:"more_changes,omitempty" doc:"Only the first are listed; a diff has them all."`
 }

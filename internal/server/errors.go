@@ -32,6 +32,7 @@ var statuses = map[api.Code]int{
 	api.Unsupported:     http.StatusUnprocessableEntity,
 	api.CommandNotFound: http.StatusUnprocessableEntity,
 	api.CannotRun:       http.StatusUnprocessableEntity,
+	api.Damaged:         http.StatusUnprocessableEntity,
 	api.NoSpace:         http.StatusInsufficientStorage,
 	api.Unavailable:     http.StatusServiceUnavailable,
 }
