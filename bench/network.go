@@ -38,9 +38,13 @@ func download(l *lab) (rows []row, err error) {
 		if err != nil {
 			return nil, err
 		}
+		_, direct, err := l.compare(r, size, 1, l.onHost("127.0.0.1")) // which bounds the ratio
+		if err != nil {
+			return nil, err
+		}
 		rate := func(took time.Duration) string { return fmt.Sprintf("%.0f MB/s", size/1e6/took.Seconds()) }
 		rows = append(rows, row{
-			work: "Download 1 GB, " + r.name, ours: rate(ours), peer: "slirp4netns " + rate(peer),
+			work: "Download 1 GB, " + r.name, ours: rate(ours), peer: "slirp4netns " + rate(peer) + ", direct " + rate(direct),
 			figure: float64(peer) / float64(ours), target: 2, atLeast: true, unit: "x",
 		})
 	}

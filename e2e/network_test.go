@@ -136,8 +136,8 @@ func TestARequestWaitsForAPerson(t *testing.T) {
 			all := decode[[]api.Approval](t, b.ok("approvals", "--json"))
 			return slices.DeleteFunc(all, func(a api.Approval) bool { return a.Sandbox != b.id })
 		}
-		pay := func() (*call, api.Approval) {
-			call := b.start(b.script("curl -sS -d amount=5 "+m.url("/charge"), "--json")...)
+		pay := func(flags ...string) (*call, api.Approval) {
+			call := b.start(b.script("curl -sS -d amount=5 "+m.url("/charge ")+strings.Join(flags, " "), "--json")...)
 			eventually(t, "it waits", func() bool { return len(waiting()) > 0 })
 			return call, waiting()[0]
 		}
@@ -155,7 +155,7 @@ func TestARequestWaitsForAPerson(t *testing.T) {
 		mentions(t, result.Stdout, "too much")
 
 		// What a program has given up on cannot be approved later.
-		call, approval = pay()
+		call, approval = pay("--http1.1", "--data-binary", "@/usr/bin/bash")
 		b.sh("pkill curl")
 		denied(t, decode[api.Result](t, call.wait().Stdout), api.DeniedNetwork, "still waiting for approval")
 		eventually(t, "it is withdrawn", func() bool { return len(waiting()) == 0 })
@@ -164,6 +164,22 @@ func TestARequestWaitsForAPerson(t *testing.T) {
 		impatient := fh.run(m.known(policyOf(t, `{ask: [%s], ask_timeout: 10ms}`, m.host())...)...)
 		denied(t, fh.result(append(impatient, "--", "curl", "-k", m.url("/"))...), api.DeniedNetwork, "nobody approved it within 10ms")
 		equal(t, len(m.seen()), 2)
+	})
+}
+
+func TestWhatARunWroteIsDelivered(t *testing.T) {
+	onBothTiers(t, func(t *testing.T, fh cli) {
+		written, received := make(chan struct{}), make(chan int64, 1)
+		m := tcpMock(t, "sink.test", func(conn net.Conn) {
+			<-written
+			n, _ := io.Copy(io.Discard, conn)
+			received <- n
+		})
+		run := fh.start(fh.run(m.allowed("--", "bash", "-c", fmt.Sprintf("head -c 1000000 /dev/zero >/dev/tcp/sink.test/%d; echo written", m.port))...)...)
+		run.await("written")
+		close(written)
+		equal(t, run.wait().Code, 0)
+		equal(t, <-received, 1000000)
 	})
 }
 

@@ -314,6 +314,12 @@ func TestASecretsValueIsNowhereToBeFound(t *testing.T) {
 	aloneOnBothTiers(t, func(t *testing.T, fh cli) {
 		m := httpsMock(t, "api.test", echoAuthorization)
 		garbled := httpsMock(t, "garbled.test", func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/surplus" { // which net/http would log
+				conn, _, _ := http.NewResponseController(w).Hijack()
+				_, _ = fmt.Fprint(conn, "HTTP/1.1 204 No Content\r\n\r\n", r.Header.Get("Authorization"))
+				_, _ = io.Copy(io.Discard, conn)
+				return
+			}
 			w.Header().Set("Content-Encoding", r.Header.Get("Authorization")) // which an error will quote
 			_, _ = fmt.Fprintln(w, r.Header.Get("Authorization"))
 		})
@@ -327,6 +333,7 @@ func TestASecretsValueIsNowhereToBeFound(t *testing.T) {
 				curl -sSv -u "me:%[1]s" "%[2]s/$path"
 			done 2>&1 | tee -a saved /tmp/saved`, token, m.url("")))
 		}
+		b.sh(key.bearer(garbled.url("/surplus")) + " --http1.1")
 		denied(t, b.attempt(key.bearer(garbled.url("/"))+" -i | tee -a saved"), api.DeniedNetwork, "encoding")
 		equal(t, m.seen()[0].Header.Get("Authorization"), "Bearer "+key.value)
 		if basic := m.seen()[1].Header.Get("Authorization"); !holds(basic, key.value) {

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
+	"log"
+	"log/slog"
 	"os"
 
 	"github.com/fumehood/fumehood/api"
@@ -19,6 +22,10 @@ const exitLockHeld = 3
 
 // Main runs the program and returns its exit code.
 func Main(argv []string) int {
+	// net/http quotes what servers send to package log, and that may be a secret.
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	log.SetOutput(io.Discard)
+
 	var err error
 	if argv[0] == keeper.ProcessName {
 		err = keeper.Main(map[api.Tier]keeper.Tier{api.Native: native.Plan, api.GVisor: gvisor.Plan})

@@ -107,6 +107,7 @@ func (a *activity) cut(target string, d policy.Decision) {
 	a.note(func(e *api.NetworkEvent) { e.Verdict, e.Rule, e.Hint = api.Deny, d.Rule, d.Hint })
 	denial := a.blocked(target, d)
 	a.link.gateway.blame.add(a.source.job(), denial)
+	go a.link.notify(denial)
 	a.cancel(&refusal{Denial: denial.Denial})
 }
 

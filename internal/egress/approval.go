@@ -98,6 +98,10 @@ func (p *Proxy) answer(caller policy.Caller, id string, refusal *api.Refusal) er
 	return nil
 }
 
+func tooManyWaiting(d policy.Decision) policy.Decision {
+	return policy.Denial(d.Rule, "%d of the sandbox's requests wait for approval already", maxWaiting)
+}
+
 // ask waits for a person, or until ctx says that the program has given up. It
 // returns nil if they approve.
 func (a *activity) ask(ctx context.Context, target string, approval api.Approval, d policy.Decision, timeout time.Duration) *refusal {
@@ -111,11 +115,12 @@ func (a *activity) ask(ctx context.Context, target string, approval api.Approval
 	q := &question{Approval: approval, tenant: g.sandbox.Tenant, answer: make(chan *api.Refusal, 1)}
 	a.pass(d)
 	if !g.proxy.approvals.add(q) {
-		return a.deny(target, policy.Denial(d.Rule, "%d of the sandbox's requests wait for approval already", maxWaiting))
+		return a.deny(target, tooManyWaiting(d))
 	}
-	// If the program exits first, its result must still say what held it up.
 	unanswered := policy.Denial(d.Rule, "it was still waiting for approval; %s", howToAnswer)
-	defer g.blame.hold(approval.Step, a.blocked(target, unanswered))()
+	ctx, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	defer g.blame.hold(&hold{approval.Step, a.blocked(target, unanswered), withdraw})()
 	a.source.decided()
 
 	waiting, stop := context.WithTimeout(ctx, timeout)

@@ -19,7 +19,7 @@ type blame struct {
 	mu        sync.Mutex
 	undecided map[*source]struct{}
 	byJob     map[int][]blocked // under 0, those of no known job
-	held      map[*blocked]int  // what waits for approval, to its job
+	held      map[*hold]struct{}
 }
 
 type blocked struct {
@@ -47,15 +47,22 @@ func (b *blame) add(job int, denial blocked) {
 	b.byJob[job] = merge(list, denial)
 }
 
-// hold counts a denial against a job that exits before release.
-func (b *blame) hold(job int, denial blocked) (release func()) {
+// hold is something that waits for approval. If its job exits first, the result
+// says that it was denied, and so it must then be withdrawn.
+type hold struct {
+	job      int
+	denial   blocked
+	withdraw func()
+}
+
+func (b *blame) hold(h *hold) (release func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.held[&denial] = job
+	b.held[h] = struct{}{}
 	return func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		delete(b.held, &denial)
+		delete(b.held, h)
 	}
 }
 
@@ -90,9 +97,10 @@ func (g *Gateway) Denials(job int, startedAt time.Time, alone bool) []api.Denial
 		list = merge(list, denial)
 	}
 	delete(b.byJob, job)
-	for denial, holder := range b.held {
-		if holder == job {
-			list = merge(list, *denial)
+	for h := range b.held {
+		if h.job == job || (h.job == 0 && alone) {
+			h.withdraw()
+			list = merge(list, h.denial)
 		}
 	}
 	for _, denial := range b.byJob[0] {

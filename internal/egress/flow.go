@@ -1,12 +1,14 @@
 package egress
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
@@ -22,7 +24,14 @@ type flow struct {
 
 	// Set before it is handed to the HTTP server.
 	overTLS bool
+	http2   bool
 	refused *refusal // the answer to any request
+
+	heard    bool // one side has been waited for until it spoke
+	admitted bool // as a tunnel, by rates and by a person
+
+	unparsed  atomic.Bool // the HTTP server has read what was no request, so far
+	delivered atomic.Bool // the server has been sent all, or the first request
 
 	mu        sync.Mutex
 	spare     net.Conn // dialled before the client spoke
@@ -61,29 +70,33 @@ func (f *flow) serve(overflow bool) {
 		return
 	}
 	f.pass(d)
-	o, refused := f.open(rules, d)
-	f.note(func(e *api.NetworkEvent) { e.Protocol = string(o.protocol) })
-	if refused == nil {
-		refused = f.carry(o)
-	}
-	if refused != nil {
+	if o, refused := f.open(rules, d); refused != nil {
 		f.turnAway(o, refused)
+	} else {
+		f.carry(o)
 	}
 }
 
-// decide adds to the policy's decision what secrets and a recording need.
+// decide adds to the policy's decision what secrets need.
 func (f *flow) decide(r *rules) policy.Decision {
 	if !f.known {
 		return policy.Denial(policy.DefaultRule, "that address stands for no name; look the name up again")
 	}
 	d, secrets := r.Connect(f.to), f.gateway.secrets(r)
 	d.OnlyHTTP = d.OnlyHTTP || secrets.Exclusive(f.to)
-	d.OpenTLS = d.OpenTLS || d.OnlyHTTP || f.gateway.sandbox.Record || secrets.Opens(f.to)
+	d.OpenTLS = d.OpenTLS || d.OnlyHTTP || len(secrets.BoundTo(f.to.Host)) > 0
 	return d
 }
 
-// carry serves a connection, or returns why it is refused after all.
-func (f *flow) carry(o opening) *refusal {
+// carry serves a connection whose protocol is known.
+func (f *flow) carry(o opening) {
+	f.note(func(e *api.NetworkEvent) { e.Protocol = string(o.protocol) })
+	if refused := f.dispatch(o); refused != nil {
+		f.turnAway(o, refused)
+	}
+}
+
+func (f *flow) dispatch(o opening) *refusal {
 	rules := f.gateway.rules.Load() // the client may have waited a long time
 	d := f.decide(rules)
 	if !d.Denied() && o.protocol == sealedTLS {
@@ -95,9 +108,10 @@ func (f *flow) carry(o opening) *refusal {
 		d = policy.Denial(nameRule, "it began as TLS, and its hello could not be read: %v", o.err)
 	case o.protocol == plainHTTP:
 		f.pass(policy.Decision{Verdict: api.Allow, Rule: d.Rule})
+		f.http2 = bytes.HasPrefix(o.bytes, []byte("PRI * HTTP/2"))
 		f.serveHTTP(f.client(o))
 		return nil
-	case o.protocol == sealedTLS && d.OpenTLS:
+	case o.protocol == sealedTLS && (d.OpenTLS || f.gateway.sandbox.Record):
 		f.pass(policy.Decision{Verdict: api.Allow, Rule: d.Rule})
 		f.openTLS(o)
 		return nil
@@ -106,14 +120,19 @@ func (f *flow) carry(o opening) *refusal {
 	case d.OnlyHTTP && f.gateway.sandbox.Replay:
 		d = policy.Denial(policy.ReplayRule, "a replay has only HTTP requests, and makes no connection")
 	case d.OnlyHTTP:
-		d = policy.Denial("http-only", "the host's rules need to see HTTP requests, and this is another protocol; give those rules their ports")
+		d = policy.Denial(httpOnlyRule, "the host's rules need to see HTTP requests, and this is another protocol; give those rules their ports")
+	case d.OpenTLS && mayPassForHTTP(o.bytes):
+		d = policy.Denial(httpOnlyRule, "the host's HTTP must be seen, and this is not well-formed HTTP, though a server might take it for that")
 	default:
 		return f.tunnel(rules, d, o)
 	}
 	return f.deny(f.to.String(), d)
 }
 
-const nameRule = "name-mismatch"
+const (
+	nameRule     = "name-mismatch"
+	httpOnlyRule = "http-only"
+)
 
 // checkName keeps a client from asking one host's server for another host, which
 // it may well serve too.

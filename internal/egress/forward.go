@@ -6,10 +6,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/egress/har"
@@ -20,7 +23,7 @@ import (
 // forward carries out a request that was admitted.
 func (x *exchange) forward(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
-	proxy := httputil.ReverseProxy{Rewrite: x.rewrite, Transport: x, BufferPool: x, ErrorHandler: x.failed, ErrorLog: silent}
+	proxy := httputil.ReverseProxy{Rewrite: x.rewrite, Transport: x, BufferPool: x, ErrorHandler: x.failed, ErrorLog: quiet}
 	proxy.ServeHTTP(&replyWriter{ResponseWriter: w, exchange: x}, x.request.WithContext(x.ctx))
 }
 
@@ -65,8 +68,11 @@ func (x *exchange) RoundTrip(r *http.Request) (reply *http.Response, err error) 
 	x.note(func(e *api.NetworkEvent) { e.Status = reply.StatusCode })
 	if stream, switched := reply.Body.(io.ReadWriteCloser); switched && reply.StatusCode == http.StatusSwitchingProtocols {
 		reply.Body = &switchedStream{ReadWriteCloser: stream, exchange: x}
+	} else {
+		reply.Body = &download{ReadCloser: reply.Body, exchange: x}
 	}
 	x.length = reply.ContentLength
+	x.flow.gateway.cookies.note(x, reply)
 	return reply, nil
 }
 
@@ -115,11 +121,14 @@ func (x *exchange) send(r *http.Request) (*http.Response, error) {
 	}
 	x.watch(x.rules, func(next *rules) { x.recheck(next, forwarder.way) })
 	if forwarder.way.via != nil && !x.flow.overTLS {
+		if strings.EqualFold(r.Method, http.MethodTrace) {
+			return nil, x.deny(x.target(), policy.Denial("no-trace", "the upstream proxy would echo the daemon's own credentials"))
+		}
 		r.Host = x.url.Host // the upstream proxy connects to what this names
 	}
 	// Another host's reply is not scrubbed, or it could test guesses at a value.
 	if secrets := g.secrets(x.rules).BoundTo(x.to.Host); len(secrets) > 0 {
-		if x.swapped, err = secrets.Swap(r, x.to, x.flow.overTLS); err != nil {
+		if err := x.swap(r, secrets); err != nil {
 			if x.ctx.Err() != nil {
 				return nil, err
 			}
@@ -130,7 +139,7 @@ func (x *exchange) send(r *http.Request) (*http.Response, error) {
 		}
 	}
 	x.source.decided()
-	reply, err := forwarder.transport(r).RoundTrip(r)
+	reply, err := forwarder.transport(r).RoundTrip(x.traced(r))
 	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, x.deny(x.to.String(), policy.Denial("upstream-certificate", "%v; if its CA is yours, add that to the daemon's machine, or name it in the daemon's SSL_CERT_FILE", unverified.Err))
 	}
@@ -147,6 +156,34 @@ func (x *exchange) send(r *http.Request) (*http.Response, error) {
 		}
 	}
 	return reply, err
+}
+
+// swap may read a body into memory, which only so many do at once.
+func (x *exchange) swap(r *http.Request, secrets secret.Set) (err error) {
+	if r.Body != nil {
+		select {
+		case x.link.bodies <- struct{}{}:
+			defer func() { <-x.link.bodies }()
+		case <-x.ctx.Done():
+			return context.Cause(x.ctx)
+		}
+	}
+	x.swapped, err = secrets.Swap(r, x.to, x.flow.overTLS)
+	return err
+}
+
+// traced notes when the server has been sent a request.
+func (x *exchange) traced(r *http.Request) *http.Request {
+	var server atomic.Pointer[net.Conn]
+	return r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) { server.Store(&info.Conn) },
+		WroteRequest: func(info httptrace.WroteRequestInfo) {
+			if info.Err == nil {
+				x.flow.delivered.Store(true)
+				x.server.Store(server.Load())
+			}
+		},
+	}))
 }
 
 const secretRule = "secret"
@@ -166,15 +203,19 @@ func (x *exchange) failed(w http.ResponseWriter, _ *http.Request, err error) {
 		x.refuse(w, refused)
 		return
 	}
-	why := err.Error()
-	if x.swapped != nil {
-		why = x.swapped.ScrubText(why) // a reply that could not be read is quoted
-	}
-	x.fail(why)
+	why := x.failWith(err)
 	if x.ctx.Err() == nil {
 		x.note(func(e *api.NetworkEvent) { e.Status = http.StatusBadGateway })
 	}
 	http.Error(w, "Fumehood could not reach "+x.to.String()+": "+why, http.StatusBadGateway)
+}
+
+func (x *exchange) failWith(err error) (why string) {
+	if why = err.Error(); x.swapped != nil {
+		why = x.swapped.ScrubText(why) // a reply that could not be read is quoted
+	}
+	x.fail(why)
+	return why
 }
 
 func (f *flow) address() (address string) {

@@ -59,6 +59,7 @@ type Gateway struct {
 	journal  journal
 	blame    blame
 	notices  notices
+	cookies  cookies
 	recorder *har.Recorder // nil unless it records
 	replay   func() (*har.Replay, error)
 
@@ -83,10 +84,13 @@ func (g *Gateway) path(name string) string { return filepath.Join(g.sandbox.Dir,
 // Apply changes the settings. Whatever is open and would no longer be allowed is
 // cut.
 func (g *Gateway) Apply(settings Settings) {
-	next := g.compile(settings)
-	g.rules.Store(next)
+	g.rules.Store(g.compile(settings))
+	g.review()
+}
+
+func (g *Gateway) review() {
 	for _, a := range g.journal.open() {
-		a.review(next)
+		a.review(g.rules.Load())
 	}
 }
 
@@ -103,12 +107,14 @@ func (g *Gateway) secrets(r *rules) secret.Set {
 func (g *Gateway) Attach(tap driver.Tap, guest Guest) {
 	l := newLink(g, tap, guest)
 	g.link.Store(l)
+	g.proxy.attached.Store(g, nil)
 	tap.Serve(l)
 }
 
 // Detach cuts all traffic, and returns when it has been recorded.
 func (g *Gateway) Detach() {
 	if l := g.link.Swap(nil); l != nil {
+		g.proxy.attached.Delete(g)
 		l.close()
 		g.journal.log.Rest()
 		if g.recorder != nil {

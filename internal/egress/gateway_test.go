@@ -2,6 +2,7 @@ package egress
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,6 +40,9 @@ func mirror(conn net.Conn) {
 func TestARequestAndItsReplyGainNothing(t *testing.T) {
 	b := newBench(t, mocked+`'allow': ['a.test']`)
 	b.serve = mirror
+	if got := b.say("a.test:80", strings.Replace(get, "/", "/a%2Fb/c|d", 1)); !strings.Contains(got, "GET /a%2Fb/c%7Cd ") {
+		t.Errorf("got %q", got)
+	}
 	const request = "POST /a%2Fb?x=1;y=%zz HTTP/1.1\r\nHost: a.test\r\nContent-Length: 2\r\nX-Forwarded-For: me\r\n\r\nhi"
 	if got, want := b.say("a.test:80", request), fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(request), request); got != want {
 		t.Errorf("got %q\nwant %q", got, want)
@@ -51,6 +56,7 @@ func TestRequestRulesHaveNoSideDoor(t *testing.T) {
 		"POST http://a.test/x/../pay HTTP/1.1\r\nHost: a.test\r\n\r\n":              rule,
 		"GET /pay HTTP/1.1\r\nHost: a.test\r\nX-HTTP-Method-Override: POST\r\n\r\n": rule,
 		"\r\nPOST /pay HTTP/1.1\r\nHost: a.test\r\n\r\n":                            "http-only",
+		"GET /100% HTTP/1.1\r\nHost: a.test\r\n\r\n":                                "http-only",
 		"POST  /pay\r\n\r\n":                                  "http-only",
 		"GET / HTTP/1.1\r\nHost: b.test\r\n\r\n":              nameRule,
 		"GET http://b.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n": nameRule,
@@ -96,6 +102,61 @@ func TestAServerMaySpeakFirstAndAClientLate(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	b.left("", "8.8.8.8:25 8.8.8.8:80")
+}
+
+func TestSilenceOrSloppinessDoesNotHideHTTP(t *testing.T) {
+	b := newBench(t, mocked+`'rules': [{'action': 'allow', 'host': 'a.test:7', 'inspect': true, 'rate': '9/h'}]`)
+	dialled := make(chan struct{}, 3)
+	b.serve = func(conn net.Conn) {
+		dialled <- struct{}{}
+		_, _ = io.Copy(conn, conn)
+	}
+	for first, rules := range map[string][]string{
+		"GET / HTTP/1.1\r\nHost: b.test\r\n\r\n": {nameRule}, "\r\nGET / HTTP/1.0\r\n\r\n": {httpOnlyRule}, "SSH-2.0-x\r\n": nil,
+	} {
+		conn := b.connect("a.test:7")
+		<-dialled
+		_, _ = io.WriteString(conn, first)
+		_ = conn.CloseWrite()
+		if got, _ := io.ReadAll(conn); (string(got) == first) != (rules == nil) {
+			t.Errorf("%q: got %q", first, got)
+		}
+		b.denied(rules...)
+	}
+}
+
+func TestAServerHearsThatItsClientHasClosedItsSide(t *testing.T) {
+	b := newBench(t, mocked+`'allow': ['a.test']`)
+	b.serve = func(conn net.Conn) {
+		_, _ = io.Copy(io.Discard, conn)
+		_, _ = io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n")
+	}
+	if got := b.say("a.test:80", get); !strings.HasPrefix(got, "HTTP/1.1 204") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnExclusiveHostGetsItsOwnCookiesBack(t *testing.T) {
+	b := newBench(t, `'rules': [{'action': 'mock', 'host': 'a.test', 'exclusive': true, 'response': {'headers': {'Set-Cookie': 'id=7; Path=/'}}}]`)
+	with := func(cookie string) string {
+		return b.say("a.test:80", strings.Replace(get, "Host", "Cookie: "+cookie+"\r\nHost", 1))[9:12]
+	}
+	if got := with("id=7") + b.say("a.test:80", get)[9:12] + with("id=7") + with("id=7; other=8"); got != "403200200403" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestANewSecretCutsATunnelToItsHost(t *testing.T) {
+	b := newBench(t, mocked+`'allow': ['a.test:7'], 'secrets': ['KEY']`)
+	conn := b.connect("a.test:7")
+	_, _ = conn.Write([]byte{0})
+	_, err := conn.Read(make([]byte, 1))
+	must(t, err)
+	_, err = b.proxy.config.Secrets.Set(policy.Operator, "KEY", api.SecretSpec{Value: "value", SecretUse: api.SecretUse{Hosts: []string{"a.test"}, Exclusive: true}})
+	must(t, err)
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestCapsHoldForRequestsAndTunnels(t *testing.T) {

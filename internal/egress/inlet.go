@@ -4,7 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"sync"
+
+	"github.com/fumehood/fumehood/internal/policy"
 )
 
 // inlet is the listener through which flows reach the HTTP server.
@@ -42,15 +45,29 @@ func (f *flow) serveHTTP(conn net.Conn) {
 		<-f.ctx.Done()
 	case <-f.ctx.Done():
 	}
+	if f.unparsed.Load() && f.refused == nil {
+		f.deny(f.to.String(), policy.Denial(httpOnlyRule, "the host's HTTP is seen, and this is not well-formed HTTP; nor can another protocol pass through opened TLS"))
+	}
+}
+
+// noteState lets a flow tell when the server itself has answered with a 400.
+func noteState(conn net.Conn, state http.ConnState) {
+	if f := flowOf(conn); state == http.StateActive || state == http.StateIdle {
+		f.unparsed.Store(state == http.StateActive && !f.http2)
+	}
 }
 
 type flowKey struct{}
 
 func withFlow(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, flowKey{}, flowOf(conn))
+}
+
+func flowOf(conn net.Conn) *flow {
 	if opened, isTLS := conn.(*tls.Conn); isTLS {
 		conn = opened.NetConn()
 	}
-	return context.WithValue(ctx, flowKey{}, conn.(*client).flow)
+	return conn.(*client).flow
 }
 
 // client is the sandbox's end of a flow. It counts what passes, and gives again

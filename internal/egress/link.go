@@ -20,6 +20,7 @@ const (
 	// guestPatience bounds the wait for a guest, which may be frozen or hostile.
 	guestPatience = 2 * time.Second
 	guestCalls    = 4
+	maxEdited     = 16 // bodies that wait for a secret to be put in
 )
 
 const tcpOnlyRule = "tcp-only"
@@ -38,12 +39,15 @@ type link struct {
 	guestTurns                     chan struct{}
 	equipped                       atomic.Pointer[rules] // those whose files the sandbox has
 
+	flows  sync.Map      // as keys
+	bodies chan struct{} // a place for each request that may be held in memory
+
 	mu   sync.Mutex // orders additions to work with its end
 	work sync.WaitGroup
 }
 
 func newLink(g *Gateway, tap driver.Tap, guest Guest) *link {
-	l := &link{gateway: g, tap: tap, guest: guest, guestTurns: make(chan struct{}, guestCalls)}
+	l := &link{gateway: g, tap: tap, guest: guest, guestTurns: make(chan struct{}, guestCalls), bodies: make(chan struct{}, maxWaiting+maxEdited)}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	return l
 }
@@ -80,8 +84,10 @@ func (l *link) Connection(conn driver.Stream, from, to netip.AddrPort) {
 	}
 	f := l.newFlow(conn, from, to)
 	overflow := l.connections.Load() > api.MaxConnections
+	l.flows.Store(f, nil)
 	go func() {
 		defer done()
+		defer l.flows.Delete(f)
 		f.serve(overflow)
 	}()
 }

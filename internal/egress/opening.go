@@ -54,13 +54,12 @@ func (f *flow) open(r *rules, d policy.Decision) (opening, *refusal) {
 	if err != nil { // it is tried again, and told, when the protocol is known
 		return f.listen(beforeRefusing), nil //nolint:nilerr // see above
 	}
-	first, f.spare = f.awaitEither(server)
-	f.spareWay = way
-	return sniff(f.conn, first), nil
+	return f.awaitEither(server, way), nil
 }
 
-// awaitEither returns the client's first bytes, if it speaks before the server.
-func (f *flow) awaitEither(server net.Conn) (first []byte, _ net.Conn) {
+// awaitEither tells the protocol by whoever speaks first, and keeps the server
+// as the spare.
+func (f *flow) awaitEither(server net.Conn, way *route) opening {
 	longAgo := time.Unix(1, 0)
 	_ = f.conn.SetReadDeadline(time.Time{})
 	greeting := make(chan []byte, 1)
@@ -69,14 +68,17 @@ func (f *flow) awaitEither(server net.Conn) (first []byte, _ net.Conn) {
 		_ = f.conn.SetReadDeadline(longAgo)
 		greeting <- said
 	}()
-	first, _ = firstBytes(f.conn)
+	first, _ := firstBytes(f.conn)
 	_ = server.SetReadDeadline(longAgo)
 	said := <-greeting
 	_ = server.SetReadDeadline(time.Time{})
 	if len(said) > 0 {
 		server = &greeted{Conn: server, greeting: said}
 	}
-	return first, server
+	f.mu.Lock()
+	f.heard, f.spare, f.spareWay = true, server, way
+	f.mu.Unlock()
+	return sniff(f.conn, first)
 }
 
 // greeted is a server that has spoken first.

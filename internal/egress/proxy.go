@@ -7,14 +7,16 @@
 package egress
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"io"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"sync"
 	"sync/atomic"
 
 	"github.com/fumehood/fumehood/api"
@@ -53,11 +55,21 @@ type Proxy struct {
 	server    *http.Server
 	inlet     *inlet
 	approvals approvals
+	attached  sync.Map // gateways, as keys
 	api       atomic.Pointer[netip.AddrPort]
 }
 
-// silent takes what net/http logs, all of which a sandbox can provoke at will.
-var silent = log.New(io.Discard, "", 0)
+// quiet takes what net/http logs. A sandbox can provoke all of it but a panic.
+var quiet = log.New(panicsOnly{}, "", 0)
+
+type panicsOnly struct{}
+
+func (panicsOnly) Write(line []byte) (int, error) {
+	if bytes.HasPrefix(line, []byte("http: panic")) || bytes.HasPrefix(line, []byte("http2: panic")) {
+		slog.Error(string(line))
+	}
+	return len(line), nil
+}
 
 // NewProxy returns a proxy that serves until it is closed.
 func NewProxy(config Config) *Proxy {
@@ -70,15 +82,25 @@ func NewProxy(config Config) *Proxy {
 	}
 	p := &Proxy{config: config, inlet: newInlet()}
 	p.server = &http.Server{
-		Handler: http.HandlerFunc(serveRequest), ConnContext: withFlow, ErrorLog: silent,
+		Handler: http.HandlerFunc(serveRequest), ConnContext: withFlow, ConnState: noteState, ErrorLog: quiet,
 		MaxHeaderBytes: maxHeaderBytes, DisableGeneralOptionsHandler: true,
 		Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
 	}
 	p.server.Protocols.SetHTTP1(true)
 	p.server.Protocols.SetHTTP2(true)
 	p.server.Protocols.SetUnencryptedHTTP2(true)
+	config.Secrets.Watch(p.review)
 	go p.server.Serve(p.inlet) //nolint:errcheck // it ends only with Close
 	return p
+}
+
+// review is for when a tenant's secrets have changed.
+func (p *Proxy) review(tenant string) {
+	for key := range p.attached.Range {
+		if g := key.(*Gateway); g.sandbox.Tenant == tenant {
+			g.review()
+		}
+	}
 }
 
 // Floor returns the operator's policy.

@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -62,6 +64,23 @@ func (w *replyWriter) Write(data []byte) (int, error) {
 }
 
 func (w *replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// download is the body of a reply.
+type download struct {
+	io.ReadCloser
+	exchange *exchange
+}
+
+func (d *download) Read(data []byte) (int, error) {
+	n, err := d.ReadCloser.Read(data)
+	if x := d.exchange; err != nil && !errors.Is(err, io.EOF) && x.ctx.Err() == nil {
+		x.failWith(fmt.Errorf("the reply broke off: %w", err))
+		if !x.request.ProtoAtLeast(1, 1) { // to which a plain close is the body's end
+			reset(x.flow.conn)
+		}
+	}
+	return n, err
+}
 
 // switchedStream is the server's end of a WebSocket, or another upgrade.
 type switchedStream struct {

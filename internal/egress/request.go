@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -23,9 +23,6 @@ const (
 	maxRequests = 2 * api.MaxConnections // of one sandbox at once
 	// shownBody is how much of a body a person is shown for approval.
 	shownBody = 256 << 10
-	// halfClosedPatience is how long a reply may stall once its client has closed
-	// its side. Most such clients have left, but some wait for the reply.
-	halfClosedPatience = 5 * time.Second
 )
 
 // methodOverrides have many servers act as if the method were another.
@@ -40,12 +37,14 @@ type exchange struct {
 	url      *url.URL // of the destination, whatever the request named
 	summary  policy.Request
 	decision policy.Decision
-	swapped  *secret.Swapped // set if the reply is scrubbed
-	length   int64           // of the reply's body
+	swapped  *secret.Swapped          // set if the reply is scrubbed
+	server   atomic.Pointer[net.Conn] // the server, once it has the whole request
+	length   int64                    // of the reply's body
 }
 
 func serveRequest(w http.ResponseWriter, r *http.Request) {
 	f := r.Context().Value(flowKey{}).(*flow)
+	f.unparsed.Store(false)
 	if f.refused != nil {
 		w.Header().Set("Connection", "close")
 		f.refused.write(w)
@@ -60,6 +59,7 @@ func serveRequest(w http.ResponseWriter, r *http.Request) {
 
 	x := f.newExchange(r)
 	defer x.end()
+	defer f.delivered.Store(true)
 	defer context.AfterFunc(r.Context(), x.clientLeft)()
 	if refused := x.admit(); refused != nil {
 		x.refuse(w, refused)
@@ -75,9 +75,16 @@ func (f *flow) newExchange(r *http.Request) *exchange {
 	}
 	x := &exchange{flow: f, rules: f.gateway.rules.Load(), request: r, url: &url.URL{
 		Scheme: string(scheme), Host: strings.TrimSuffix(f.to.String(), usualPort),
-		Path: cmp.Or(r.URL.Path, "/"), RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery,
+		Path: cmp.Or(r.URL.Path, "/"), RawPath: escapeStrays(r.URL.RawPath), RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery,
 	}}
 	x.summary = policy.Request{Method: r.Method, Path: x.url.EscapedPath(), Uploads: r.ContentLength != 0 || upgrade(r.Header) != ""}
+	for _, header := range methodOverrides {
+		if methods := r.Header[header]; len(methods) > 0 {
+			r.Header[header] = methods[:1] // so that the server has no other to pick
+			first, _, _ := strings.Cut(methods[0], ",")
+			x.summary.Overrides = append(x.summary.Overrides, strings.TrimSpace(first))
+		}
+	}
 	// The request's own context is for the server's values; its end is handled apart.
 	x.activity = f.link.begin(context.WithoutCancel(r.Context()), f.source, api.NetworkEvent{
 		Kind: api.Request, Protocol: string(scheme), Method: clip(r.Method, 32), URL: clip(x.url.String(), maxText),
@@ -87,6 +94,20 @@ func (f *flow) newExchange(r *http.Request) *exchange {
 	return x
 }
 
+// escapeStrays keeps package url from giving up a path's own spelling, in which
+// %2F is no slash, for the sake of a character that should have been escaped.
+func escapeStrays(path string) string {
+	var escaped []byte
+	for _, c := range []byte(path) {
+		if c <= ' ' || c >= 0x7f || strings.IndexByte("\"#<>\\^`{|}", c) >= 0 {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		} else {
+			escaped = append(escaped, c)
+		}
+	}
+	return string(escaped)
+}
+
 // requestTarget leaves out the query, so that retries make one denial.
 func requestTarget(method, url string) string {
 	url, _, _ = strings.Cut(url, "?")
@@ -94,18 +115,6 @@ func requestTarget(method, url string) string {
 }
 
 func (x *exchange) target() string { return requestTarget(x.request.Method, x.url.String()) }
-
-func (x *exchange) clientLeft() {
-	for progress := int64(-1); x.request.ProtoMajor == 1 && progress != x.received.Load(); {
-		progress = x.received.Load()
-		select {
-		case <-time.After(halfClosedPatience):
-		case <-x.ctx.Done():
-			return
-		}
-	}
-	x.cancel(context.Canceled)
-}
 
 // admit decides, and waits for any approval. It returns nil if the request may go on.
 func (x *exchange) admit() *refusal {
@@ -134,16 +143,7 @@ func (x *exchange) admit() *refusal {
 
 func (x *exchange) decide(rules *rules) policy.Decision {
 	r, f := x.request, x.flow
-	request := x.summary
-	d := rules.Request(f.to, request)
-	for _, header := range methodOverrides {
-		for _, request.Method = range r.Header[header] {
-			if as := rules.Request(f.to, request); !d.Denied() && (as.Denied() || as.Verdict == api.Ask || (as.Response != nil && d.Verdict == api.Allow)) {
-				as.Response = cmp.Or(d.Response, as.Response)
-				d = as
-			}
-		}
-	}
+	d := rules.Request(f.to, x.summary)
 	if d.Denied() {
 		return d
 	}
@@ -158,9 +158,12 @@ func (x *exchange) decide(rules *rules) policy.Decision {
 		return d
 	}
 	secrets := f.gateway.secrets(rules)
-	if rule := cmp.Or(d.Exclusive, map[bool]string{true: "exclusive secret"}[secrets.Exclusive(f.to)]); rule != "" {
-		if where, foreign := secrets.BoundTo(f.to.Host).Foreign(r); foreign {
-			return policy.Denial(rule, "%s has a credential that is not one of the sandbox's secrets; use the placeholder in its variable", where)
+	if d.Exclusive == "" && secrets.Exclusive(f.to) {
+		d.Exclusive = "exclusive secret"
+	}
+	if d.Exclusive != "" {
+		if where, foreign := secrets.BoundTo(f.to.Host).Foreign(f.gateway.cookies.without(r, f.to.Host)); foreign {
+			return policy.Denial(d.Exclusive, "%s has a credential that is not one of the sandbox's secrets; use the placeholder in its variable", where)
 		}
 	}
 	return d
@@ -188,6 +191,12 @@ func upgrade(header http.Header) string {
 func (x *exchange) askAboutRequest() *refusal {
 	r := x.request
 	x.pass(x.decision)
+	select {
+	case x.link.bodies <- struct{}{}:
+		defer func() { <-x.link.bodies }()
+	default:
+		return x.deny(x.target(), tooManyWaiting(x.decision))
+	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, shownBody+1))
 	if err != nil {
 		if cut := x.wasCut(); cut != nil {
@@ -200,7 +209,7 @@ func (x *exchange) askAboutRequest() *refusal {
 		Target: r.Method + " " + x.url.String(), Method: r.Method, URL: x.url.String(), Headers: r.Header.Clone(),
 		Body: strings.ToValidUTF8(string(body[:min(len(body), shownBody)]), "\uFFFD"), BodyTruncated: len(body) > shownBody,
 	}
-	ctx, cancel := context.WithCancel(x.ctx)
+	ctx, cancel := x.flow.whileClientStays(x.ctx)
 	defer cancel()
 	defer context.AfterFunc(r.Context(), cancel)()
 	return x.ask(ctx, x.target(), approval, x.decision, x.rules.askTimeout)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"regexp"
 	"time"
+	"unicode"
 )
 
 // protocol is what the first bytes of a connection show it to be.
@@ -32,6 +33,13 @@ var (
 	requestLine = regexp.MustCompile(`^[A-Za-z-]+ [!-~\x80-\x{10ffff}]+ HTTP/\d\.\d\r?\n`)
 	partOfLine  = regexp.MustCompile(`^[A-Za-z-]+( [^\s\x00]*( [HTP/\d.]*\r?)?)?$`)
 )
+
+// mayPassForHTTP holds for text that is no request line to us, and may be one to
+// a lenient server.
+func mayPassForHTTP(first []byte) bool {
+	text := bytes.TrimSpace(first)
+	return len(first) > 0 && (len(text) == 0 || unicode.IsLetter(rune(text[0]))) && !bytes.HasPrefix(first, []byte("SSH-"))
+}
 
 // opening is the start of a connection.
 type opening struct {

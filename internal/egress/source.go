@@ -36,7 +36,7 @@ func (l *link) newSource(protocol string, from, to netip.AddrPort, conn net.Conn
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.undecided == nil {
-		b.undecided, b.byJob, b.held = map[*source]struct{}{}, map[int][]blocked{}, map[*blocked]int{}
+		b.undecided, b.byJob, b.held = map[*source]struct{}{}, map[int][]blocked{}, map[*hold]struct{}{}
 	}
 	b.undecided[s] = struct{}{}
 	return s
@@ -49,8 +49,9 @@ func (s *source) left() (left bool) {
 	if !isSocket {
 		return s.conn == nil
 	}
+	left = true // if it is closed
 	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // if it is closed, its verdict is in
+		_ = raw.Control(func(fd uintptr) {
 			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
 			left = ready > 0
 		})

@@ -36,5 +36,6 @@ func (f *flow) openTLS(o opening) {
 		}
 		return
 	}
+	f.http2 = conn.ConnectionState().NegotiatedProtocol == "h2"
 	f.serveHTTP(conn)
 }

@@ -26,17 +26,10 @@ var errRulesChanged = errors.New("its rules changed, so it must connect again")
 func (f *flow) tunnel(r *rules, d policy.Decision, o opening) *refusal {
 	target := f.to.String()
 	f.watch(r, func(next *rules) { f.recheckTunnel(next, d, o, nil) })
-	if refused := f.checkRates(target, d); refused != nil {
+	if refused := f.admitTunnel(r, d); refused != nil {
 		return refused
 	}
-	if d.Verdict == api.Ask {
-		ctx, stop := f.whileClientStays()
-		refused := f.ask(ctx, target, api.Approval{}, d, r.askTimeout)
-		if stop(); refused != nil {
-			return refused
-		}
-		r = f.gateway.rules.Load()
-	}
+	r = f.gateway.rules.Load()
 	found, denied, err := f.gateway.route(f.ctx, r, f.to, "https")
 	if denied != nil {
 		return f.deny(target, *denied)
@@ -46,6 +39,12 @@ func (f *flow) tunnel(r *rules, d policy.Decision, o opening) *refusal {
 	if err == nil {
 		f.watch(r, func(next *rules) { f.recheckTunnel(next, d, o, found) })
 		server, err = f.connect(f.ctx, found)
+	}
+	if err == nil && len(o.bytes) == 0 && !f.heard { // silence must not be a way to go unseen
+		o = f.awaitEither(server, found)
+		f.watch(r, func(*rules) {})
+		f.carry(o)
+		return nil
 	}
 	if err == nil {
 		err = f.relay(server, o.bytes, d)
@@ -61,6 +60,19 @@ func (f *flow) tunnel(r *rules, d policy.Decision, o opening) *refusal {
 		reset(f.conn)
 	}
 	return nil
+}
+
+func (f *flow) admitTunnel(r *rules, d policy.Decision) *refusal {
+	if f.admitted {
+		return nil
+	}
+	f.admitted = true
+	if refused := f.checkRates(f.to.String(), d); refused != nil || d.Verdict != api.Ask {
+		return refused
+	}
+	ctx, stop := f.whileClientStays(f.ctx)
+	defer stop()
+	return f.ask(ctx, f.to.String(), api.Approval{}, d, r.askTimeout)
 }
 
 func (f *flow) connect(ctx context.Context, way *route) (net.Conn, error) {
@@ -83,15 +95,15 @@ func (f *flow) recheckTunnel(next *rules, was policy.Decision, o opening, way *r
 	switch {
 	case d.Denied():
 		f.cut(f.to.String(), d)
-	case d.OnlyHTTP, d.OpenTLS && o.protocol == sealedTLS, d.Verdict == api.Ask && was.Verdict != api.Ask, d.MaxUpload != was.MaxUpload:
+	case d.OnlyHTTP, d.OpenTLS && (o.protocol == sealedTLS || mayPassForHTTP(o.bytes)), d.Verdict == api.Ask && was.Verdict != api.Ask, d.MaxUpload != was.MaxUpload:
 		f.cancel(errRulesChanged)
 	}
 }
 
 // whileClientStays returns a context that ends when the client resets or closes
 // its connection. Its bytes must stay unread, so this looks now and then.
-func (f *flow) whileClientStays() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(f.ctx)
+func (f *flow) whileClientStays(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		for !f.source.left() {
 			select {
@@ -112,7 +124,12 @@ func (f *flow) relay(server net.Conn, first []byte, d policy.Decision) error {
 		server, greeting = s.Conn, s.greeting
 	}
 	defer server.Close()
-	defer context.AfterFunc(f.ctx, func() { reset(server) })()
+	defer context.AfterFunc(f.ctx, func() {
+		if f.delivered.Load() && errors.Is(context.Cause(f.ctx), errDetached) {
+			_ = server.Close() // a reset would drop what the kernel has yet to send
+		}
+		reset(server)
+	})()
 	limit := int64(math.MaxInt64)
 	if d.MaxUpload > 0 {
 		limit = int64(d.MaxUpload)
@@ -126,7 +143,7 @@ func (f *flow) relay(server net.Conn, first []byte, d policy.Decision) error {
 		downloaded <- err
 	}()
 	err := pour(server, first, f.conn, limit, &f.sent)
-	if errors.Is(err, errOverLimit) {
+	if f.delivered.Store(err == nil); errors.Is(err, errOverLimit) {
 		f.cancel(f.deny(f.to.String(), overUpload(d)))
 	} else if err != nil { // a server that has stopped reading may have said why
 		defer time.AfterFunc(lastWordsPatience, func() { f.cancel(err) }).Stop()

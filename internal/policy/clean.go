@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,6 +54,9 @@ func CleanRule(rule api.Rule) (api.Rule, error) {
 	}
 	if strings.TrimSpace(rule.Host) == "" {
 		return rule, invalid("a rule has no host").WithHint("for every host, write \"*\"")
+	}
+	if u, err := url.Parse(strings.TrimSpace(rule.Host)); err == nil && u.Host != "" && strings.Trim(u.Path, "/") != "" && len(rule.Paths) == 0 {
+		return rule, invalid("the rule's host is a URL with a path, and would cover all of %.255s", u.Hostname()).WithHint("put the path in paths, or leave it out")
 	}
 	var hostErr, methodsErr, pathsErr error
 	rule.Host, hostErr = CleanEntry(rule.Host)

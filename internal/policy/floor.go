@@ -79,13 +79,6 @@ func includes(wider, narrower api.Rule) bool {
 	return subset(narrower.Methods, wider.Methods) && subset(narrower.Paths, wider.Paths) && (narrower.DownloadOnly || !wider.DownloadOnly)
 }
 
-func (r *rule) permittedPorts() []int {
-	if len(r.Ports) == 0 {
-		return []int{80, 443}
-	}
-	return r.Ports
-}
-
 // subset takes an empty list to stand for everything.
 func subset[T comparable](some, all []T) bool {
 	return len(all) == 0 || (len(some) > 0 && !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) }))

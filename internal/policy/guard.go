@@ -26,7 +26,7 @@ func (n *Network) Dial(to Destination, address netip.Addr, own []netip.Addr) Dec
 		return applies && r.Action != api.Mock && r.permits(there) && r.names(there.Addr)
 	})
 	mirror := n.isMirror(to) && verdict.Reason != metadata && !address.IsLinkLocalUnicast() &&
-		n.first(func(r *rule) bool { return !r.internal && r.Action != api.Mock && r.permits(to) }) == nil
+		n.first(func(r *rule) bool { return !r.internal && r.Action != api.Mock && n.opens(r, to) }) == nil
 	if address.IsValid() && (verdict.Allowed || added == there.Addr || named != nil || mirror) {
 		return Decision{Verdict: api.Allow}
 	}
@@ -37,6 +37,13 @@ func (n *Network) Dial(to Destination, address netip.Addr, own []netip.Addr) Dec
 // It may be a private one, for the downloads that its preset allows.
 func (n *Network) isMirror(to Destination) bool {
 	return n.first(func(r *rule) bool { return r.internal && r.permits(to) }) != nil
+}
+
+// opens reports whether a rule lets traffic through. A wildcard does not widen
+// the way to a mirror.
+func (n *Network) opens(r *rule, to Destination) bool {
+	_, exact := r.pattern.Host()
+	return r.permits(to) && (exact || r.internal || r.Action == api.Mock || !n.isMirror(to))
 }
 
 func guarded(to Destination, address netip.Addr, verdict AddressVerdict) Decision {

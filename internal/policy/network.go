@@ -121,7 +121,7 @@ func (n *Network) Connect(to Destination) Decision {
 	d := n.decide(to, whole, whole)
 	if d.Denied() && d.Rule == DefaultRule {
 		// Some requests may be permitted where not all are.
-		if r := n.first(func(r *rule) bool { return r.permits(to) }); r != nil {
+		if r := n.first(func(r *rule) bool { return n.opens(r, to) }); r != nil {
 			d = Decision{Verdict: api.Allow, Rule: r.label, OnlyHTTP: true}
 		}
 	}
@@ -139,11 +139,35 @@ func (n *Network) Connect(to Destination) Decision {
 	return d
 }
 
-// Request decides about an HTTP request.
+// Request decides about an HTTP request, which must pass under each method that
+// a server may take it for.
 func (n *Network) Request(to Destination, request Request) Decision {
+	d := n.requestAs(to, request)
+	for _, request.Method = range request.Overrides {
+		if d.Denied() {
+			break
+		}
+		d = n.requestAs(to, request).stricter(d)
+	}
+	return d
+}
+
+func (d Decision) stricter(other Decision) Decision {
+	if d.Denied() {
+		return d
+	}
+	if other.Verdict == api.Ask || d.Verdict == api.Allow {
+		d.Verdict, d.Rule = other.Verdict, other.Rule
+	}
+	d.Response, d.Exclusive = cmp.Or(other.Response, d.Response), cmp.Or(other.Exclusive, d.Exclusive)
+	d.addCaps(other.Rates, other.MaxUpload, other.MaxUploadRule)
+	return d
+}
+
+func (n *Network) requestAs(to Destination, request Request) Decision {
 	d := n.decide(to, func(r *rule) bool { return r.surelyMatches(request) }, func(r *rule) bool { return r.mayMatch(request) })
 	if d.Denied() && d.Rule == DefaultRule {
-		if r := n.first(func(r *rule) bool { return r.permits(to) }); r != nil {
+		if r := n.first(func(r *rule) bool { return n.opens(r, to) }); r != nil {
 			limit := map[bool]string{true: "allows downloads only", false: "does not cover it"}[r.DownloadOnly]
 			d.Hint = fmt.Sprintf("the rule '%s' %s; add a rule for it, or %s", r.label, limit, d.Hint)
 		}
@@ -162,7 +186,7 @@ func (n *Network) decide(to Destination, sure, may func(*rule) bool) Decision {
 	}
 	d := Decision{Verdict: api.Allow}
 	public := !to.Addr.IsValid() || JudgeAddress(to.Addr).Allowed
-	switch r := n.first(func(r *rule) bool { return r.permits(to) && sure(r) }); {
+	switch r := n.first(func(r *rule) bool { return n.opens(r, to) && sure(r) }); {
 	case n.replay:
 		d = Decision{Verdict: api.Replay, Rule: ReplayRule}
 	case r != nil:
@@ -182,7 +206,7 @@ func (n *Network) decide(to Destination, sure, may func(*rule) bool) Decision {
 	}
 	for _, r := range n.rules {
 		if r.restricts() && r.covers(to) && may(r) {
-			d.addCaps(r)
+			d.restrict(r)
 		}
 	}
 	return d
@@ -192,15 +216,23 @@ func deniedBy(r *rule) Decision {
 	return Denial(r.label, "a deny beats every allow; take this rule out of the policy")
 }
 
-func (d *Decision) addCaps(r *rule) {
-	if r.Rate != "" && !slices.Contains(d.Rates, r.rate) {
-		d.Rates = append(d.Rates, r.rate)
+func (d *Decision) restrict(r *rule) {
+	if r.Rate != "" {
+		d.addCaps([]Rate{r.rate}, 0, "")
 	}
-	if r.MaxUpload > 0 && (d.MaxUpload == 0 || r.MaxUpload < d.MaxUpload) {
-		d.MaxUpload, d.MaxUploadRule = r.MaxUpload, r.label+" max_upload="+r.MaxUpload.String()
-	}
-	if r.Exclusive {
+	if d.addCaps(nil, r.MaxUpload, r.label+" max_upload="+r.MaxUpload.String()); r.Exclusive {
 		d.Exclusive = r.label + " exclusive"
+	}
+}
+
+func (d *Decision) addCaps(rates []Rate, maxUpload api.Size, maxUploadRule string) {
+	for _, rate := range rates {
+		if !slices.Contains(d.Rates, rate) {
+			d.Rates = append(d.Rates, rate)
+		}
+	}
+	if maxUpload > 0 && (d.MaxUpload == 0 || maxUpload < d.MaxUpload) {
+		d.MaxUpload, d.MaxUploadRule = maxUpload, maxUploadRule
 	}
 }
 

@@ -11,7 +11,10 @@ import (
 	"github.com/fumehood/fumehood/api"
 )
 
-var testPresets = map[string]Preset{"@pip": {Internal: true, Rules: []api.Rule{{Action: api.Allow, Host: "mirror.test", DownloadOnly: true}}}}
+var testPresets = map[string]Preset{
+	"@pip": {Internal: true, Rules: []api.Rule{{Action: api.Allow, Host: "mirror.test", DownloadOnly: true}}},
+	"@git": {Rules: []api.Rule{{Action: api.Allow, Host: "git.test:443"}}},
+}
 
 func cleanPolicy(t *testing.T, text string) (network api.NetworkPolicy) {
 	t.Helper()
@@ -93,6 +96,9 @@ func TestDecisions(t *testing.T) {
 			"mirror.test:443 POST /": "deny by default", "mirror.test:443 GET / with-a-body": "deny by default",
 		},
 		`'mode': 'open', 'allow': ['@pip']`: {"mirror.test:443 POST /": "deny by default", "a.test:443 POST /": "allow"},
+		`'allow': ['@pip', '*.test']`:       {"mirror.test:443 POST /": "deny by default", "a.test:443 POST /": "allow"},
+		`'mode': 'open', 'deny': ['@git']`:  {"git.test:22": "deny by deny @git"},
+		`'allow': ['@git']`:                 {"git.test:443": "allow", "git.test:80": "deny by default"},
 		`'mode': 'open', 'deny': ['@pip']`:  {"mirror.test:443": "deny by deny @pip"},
 		`'mode': 'open', 'rules': [{'action': 'allow', 'host': '10.0.0.1', 'methods': ['GET']}]`: {
 			"10.0.0.1:80 GET /": "allow", "10.0.0.1:80 POST /": "deny by default",
@@ -111,6 +117,9 @@ func TestTheTightestCapHolds(t *testing.T) {
 		{'action': 'allow', 'host': 'a.test', 'methods': ['PUT'], 'max_upload': '1k', 'rate': '5 / min'}]`)
 	to := destinationOf(t, "a.test:443")
 	put, get := n.Request(to, Request{Method: "PUT", Path: "/"}), n.Request(to, Request{Method: "GET", Path: "/"})
+	if disguised := n.Request(to, Request{Method: "GET", Overrides: []string{"PUT"}, Path: "/"}); !reflect.DeepEqual(disguised, put) {
+		t.Errorf("with an override: got %+v", disguised)
+	}
 	if put.MaxUpload != api.KiB || len(put.Rates) != 2 || put.Rates[1].Per.Minutes() != 1 || get.MaxUpload != api.MiB || len(get.Rates) != 1 {
 		t.Errorf("got %+v and %+v", put, get)
 	}
@@ -139,6 +148,7 @@ func TestTheGuardLiftsOnlyForWhatWasNamed(t *testing.T) {
 		{`'allow': ['*'], 'add_hosts': {'mirror.test': '10.0.0.1'}`, "10.0.0.1", true},
 		{`'allow': ['*'], 'add_hosts': {'other.test': '10.0.0.1'}`, "10.0.0.1", false},
 		{`'allow': ['@pip']`, "10.0.0.1", true},
+		{`'allow': ['@pip', '*']`, "10.0.0.1", true},
 		{`'allow': ['@pip']`, "169.254.169.254", false},
 		{`'allow': ['@pip', 'mirror.test']`, "10.0.0.1", false},
 	} {

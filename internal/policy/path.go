@@ -34,11 +34,13 @@ func PathIs(pattern, escapedPath string) bool {
 
 // pathMayBe is the match for what restricts: it holds if a server might take the
 // path for one that matches. Servers differ in letter case, trailing slashes,
-// parameters, dot segments and how often they decode.
+// parameters and how often they decode. With "..", it might be any path at all.
 func pathMayBe(pattern, escapedPath string) bool {
 	pattern = strings.ToLower(unescape(pattern))
 	for _, reading := range []string{escapedPath, unescape(escapedPath), unescape(unescape(escapedPath))} {
-		reading = strings.ToLower(reading)
+		if slices.Contains(strings.FieldsFunc(reading, func(r rune) bool { return strings.ContainsRune("/\\;#?\x00", r) }), "..") {
+			return true
+		}
 		for _, text := range []string{reading, unescape(simplify(reading))} {
 			text = strings.ToLower(text)
 			if glob(pattern, text) || glob(pattern, text+"/") {

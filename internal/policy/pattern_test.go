@@ -50,7 +50,8 @@ func TestPathsThatAServerMayReadAsAnother(t *testing.T) {
 		"/V1/Pay": {false, true}, "//v1/pay": {false, true}, "/x/../v1/pay": {false, true}, "/x/%2e%2e/v1/pay": {false, true},
 		"/v1;a=b/pay": {false, true}, `/v1%5Cpay`: {false, true}, "/v1/%2570ay": {false, true}, "/v1/./pay": {false, true},
 		"/v1/pay/../../admin": {false, true}, "/v1/pay/%252e%252e/x": {false, true}, "/v1/pay/..;/x": {false, true},
-		"/v1/pa": {false, false}, "/v2/pay": {false, false}, "/x/v1/pay": {false, false},
+		"/v1//../pay": {false, true}, "/v1/x%23/%2e%2e/pay": {false, true}, "/v1/x%5cy/%2e%2e/pay": {false, true},
+		"/v1/a..b": {false, false}, "/v1/pa": {false, false}, "/v2/pay": {false, false}, "/x/v1/pay": {false, false},
 	} {
 		if got := [2]bool{PathIs(pattern, path), pathMayBe(pattern, path)}; got != want {
 			t.Errorf("%s: got %v, want %v", path, got, want)

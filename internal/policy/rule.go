@@ -32,9 +32,10 @@ type Rate struct {
 
 // Request is what rules see of an HTTP request.
 type Request struct {
-	Method  string
-	Path    string // escaped, as it was sent
-	Uploads bool   // it has a body, or asks to leave HTTP for another protocol
+	Method    string
+	Overrides []string // other methods that its headers ask for
+	Path      string   // escaped, as it was sent
+	Uploads   bool     // it has a body, or asks to leave HTTP for another protocol
 }
 
 // rule is a clean [api.Rule] that is no preset, ready to match.
@@ -44,6 +45,7 @@ type rule struct {
 	label    string
 	rate     Rate
 	internal bool
+	anyPort  bool // it restricts on ports that it does not permit
 }
 
 // allRules spells every entry as a rule.
@@ -84,6 +86,7 @@ func compile(source api.Rule, presets map[string]Preset) []*rule {
 			r.Ports = []int{int(r.pattern.Port)}
 		}
 		// A preset narrows what is allowed, and never what is denied or asked for.
+		r.anyPort = IsPreset(source.Host) && (source.Action == api.Deny || source.Action == api.Ask)
 		r.DownloadOnly = source.DownloadOnly || (member.DownloadOnly && source.Action == api.Allow)
 		r.rate, _ = parseRate(source.Rate)
 		r.rate.Rule = r.label + " rate=" + source.Rate
@@ -103,15 +106,24 @@ func describe(r api.Rule) string {
 
 // covers says where the rule restricts: on every port, unless it names some.
 func (r *rule) covers(to Destination) bool {
-	return r.pattern.Matches(to.Host) && (len(r.Ports) == 0 || slices.Contains(r.Ports, int(to.Port)))
+	return r.pattern.Matches(to.Host) && (len(r.Ports) == 0 || r.anyPort || slices.Contains(r.Ports, int(to.Port)))
 }
 
 // permits says where the rule opens a way that would otherwise be closed.
 func (r *rule) permits(to Destination) bool {
-	if r.Action == api.Deny || !r.covers(to) || (len(r.Ports) == 0 && !isWebPort(to.Port)) {
+	if r.Action == api.Deny || !r.pattern.Matches(to.Host) || !slices.Contains(r.permittedPorts(), int(to.Port)) {
 		return false
 	}
 	return !to.Addr.IsValid() || JudgeAddress(to.Addr).Allowed || r.names(to.Addr)
+}
+
+var webPorts = []int{80, 443}
+
+func (r *rule) permittedPorts() []int {
+	if len(r.Ports) == 0 {
+		return webPorts
+	}
+	return r.Ports
 }
 
 // selective reports whether the rule speaks of only some requests.

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -26,6 +28,9 @@ func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spe
 	network, err := m.admitNetwork(ctx, caller, &spec, api.NetworkPolicy{Mode: spec.Network, NetworkRules: spec.NetworkRules}, nil)
 	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(network.Policy.Allow, func(entry string) bool { return strings.Split(entry, ":")[0] == "localhost" }) {
+		warnings = append(warnings, "inside, localhost is the sandbox's own; for the host's, use --add-host host.test=127.0.0.1 --allow host.test:PORT")
 	}
 	spec.NetworkRules = api.NetworkRules{}
 	b := m.newBox(record{ID: newID(), Tenant: caller.Tenant, Spec: spec, CreatedAt: time.Now().UTC(), Warnings: warnings, Run: run})

@@ -96,6 +96,9 @@ func (b *Box) attend(emit Emit, stream func(Emit) error) error {
 		}
 		return emit(event)
 	})
+	if exit != nil && !exit.TimedOut {
+		b.gateway.Drain()
+	}
 	if err == nil && exit != nil && b.Spec.Record {
 		err = b.emitRecording(emit)
 	}

@@ -87,11 +87,6 @@ func (set Set) BoundTo(host policy.Host) Set {
 	return bound
 }
 
-// Opens reports whether a secret goes to this host and port, so that TLS must be opened.
-func (set Set) Opens(to policy.Destination) bool {
-	return slices.ContainsFunc(set, func(s *Secret) bool { return s.goesTo(to, true) })
-}
-
 // Exclusive reports whether a secret has this host and port refuse other credentials.
 func (set Set) Exclusive(to policy.Destination) bool {
 	return slices.ContainsFunc(set, func(s *Secret) bool { return s.about.Exclusive && s.goesTo(to, true) })

@@ -35,6 +35,7 @@ type Store struct {
 	keyPath string
 
 	changing sync.Mutex // keeps the rows and the map in step; taken before mu
+	watchers []func(tenant string)
 
 	mu       sync.RWMutex
 	byTenant map[string]map[string]*Secret
@@ -154,7 +155,17 @@ func (s *Store) Set(caller policy.Caller, name string, spec api.SecretSpec) (api
 	}
 	secret := newSecret(api.Secret{Name: name, SecretUse: use, UpdatedAt: time.UnixMicro(r.updatedAt).UTC()}, bindings, spec.Value)
 	s.remember(caller.Tenant, secret)
+	for _, changed := range s.watchers {
+		changed(caller.Tenant)
+	}
 	return secret.about, s.sync(name)
+}
+
+// Watch has changed called each time that a secret is set.
+func (s *Store) Watch(changed func(tenant string)) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	s.watchers = append(s.watchers, changed)
 }
 
 // Remove deletes one of the caller's secrets. Its placeholder is then sent as it is.

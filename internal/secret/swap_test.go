@@ -46,9 +46,6 @@ func TestAValueGoesOnlyWhereItIsBound(t *testing.T) {
 		if got := r.Header.Get("Authorization"); got != want || len(swapped.Sent) != c.sent || len(swapped.Withheld) != c.withheld {
 			t.Errorf("%+v: %q, sent %v, withheld %v", c, got, swapped.Sent, swapped.Withheld)
 		}
-		if opens := set.Opens(to(c.host, c.port)); c.overTLS && opens != (c.sent == 1) {
-			t.Errorf("%+v: opens TLS is %v", c, opens)
-		}
 	}
 }
 
