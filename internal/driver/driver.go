@@ -6,6 +6,7 @@ package driver
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/wire"
@@ -20,6 +21,9 @@ type Driver interface {
 	Start(context.Context, Spec) (Machine, error)
 	// Recover returns the machines that an earlier daemon left running.
 	Recover(context.Context) ([]Machine, error)
+	// OpenWrites is [Machine.Writes] for a sandbox that has no machine, and may
+	// never have had one. Each volume's upper exists. Call done before a start.
+	OpenWrites(context.Context, Spec) (path string, done func(), err error)
 }
 
 // Spec is a sandbox as a driver needs it: checked, with defaults filled in. A
@@ -33,6 +37,15 @@ type Spec struct {
 	Throwaway bool     // its files need not survive a power cut
 	// DiskReserve is the free space that it must not take from Dir's disk at a stroke.
 	DiskReserve api.Size
+	// Bases are, by volume, folders above the image's layers, bottom first. A cow
+	// mount has no others. A new upper takes its mode and owner from the last.
+	Bases map[string][]string `json:",omitempty"`
+	// Hidden are absolute paths in ro or rw mounts, each to be covered by an empty
+	// file or folder.
+	Hidden []string `json:",omitempty"`
+	// Restore is a folder that a [Checkpointer] filled, when the files were as they
+	// are now. Its processes go on, and the start returns once they do.
+	Restore string `json:",omitempty"`
 
 	api.Limits
 	Mounts   []api.Mount // sources have no links in their paths
@@ -41,6 +54,15 @@ type Spec struct {
 	Rlimits  []wire.Rlimit
 	Network  api.NetworkMode // none if empty
 }
+
+// A volume is an overlay, whose upper layer is VOLUME/upper in [Machine.Writes].
+const (
+	RootVolume = "root"
+	UsrVolume  = "usr" // of the host image, with [GateWritableUsr]
+)
+
+// CowVolume names the volume of the cow mount at an index of [Spec.Mounts].
+func CowVolume(index int) string { return "cow" + strconv.Itoa(index) }
 
 // HasWritableMount reports whether the sandbox can change files of the host.
 func (s *Spec) HasWritableMount() bool {
@@ -56,8 +78,8 @@ type Machine interface {
 	Tap(context.Context) (Tap, error)
 	// Freeze stops every process from running, or lets them run again.
 	Freeze(ctx context.Context, frozen bool) error
-	// Stop kills every process and releases all but the files. With discard the
-	// files will never be used again, which spares the wait for the disk.
+	// Stop kills every process and releases all but the files. With discard it
+	// does not wait for them to reach the disk, though they can be used at once.
 	Stop(ctx context.Context, discard bool) error
 	// Done closes when the machine has ended, whatever the cause.
 	Done() <-chan struct{}
@@ -65,17 +87,28 @@ type Machine interface {
 	Cause() string
 
 	Usage(context.Context) (Usage, error)
+	// Processes lists its processes, as the host numbers them. It is cheap enough
+	// for every command.
+	Processes() []int
 	// Breaches counts how often limits were hit. It is cheap enough for every command.
 	Breaches() Breaches
 	// Blocked returns and forgets the denials that one job has caused.
 	Blocked(context.Context, wire.Origin) ([]api.Denial, error)
 
-	// Writes is a folder of the host. Its "root/upper" and "usr/upper" hold what
-	// the sandbox wrote to / and to the host's /usr, as overlay upper layers.
+	// Writes is a folder of the host. Its VOLUME/upper holds what the sandbox
+	// wrote to each volume, as an overlay's upper layer.
 	Writes() string
 	// HandOver gives the owner of each rw mount the files that other users of the
 	// sandbox made there. Stop does so too.
 	HandOver(context.Context) error
+}
+
+// Checkpointer is a [Machine] of a tier that has [GateMemorySnapshots].
+type Checkpointer interface {
+	// Checkpoint saves the processes in dir, an empty folder, and calls still
+	// before they run on. With stop they never do, unless it fails. Every
+	// connection to the guest ends. The machine must not be frozen.
+	Checkpoint(ctx context.Context, dir string, still func() error, stop bool) error
 }
 
 // Usage is what a machine takes from the host.

@@ -21,6 +21,8 @@ const (
 	GateMountSockets = "sockets in mounts"
 	GateNetwork      = "network"
 	GateHostNetwork  = "host network"
+
+	GateMemorySnapshots = "memory snapshots"
 )
 
 // Features is what a tier can enforce on this host.

@@ -109,6 +109,21 @@ func (g Group) Freeze(frozen bool) error {
 	return nil
 }
 
+// Processes lists those that [Group.Freeze] stops.
+func (g Group) Processes() []int {
+	var pids []int
+	for _, dir := range []string{g.Dirs[Freezer], g.Dirs[Freezer] + "/" + commands} {
+		text, _ := os.ReadFile(dir + "/cgroup.procs") // the second is seldom there
+		for field := range strings.FieldsSeq(string(text)) {
+			if pid, _ := strconv.Atoi(field); pid > 0 {
+				pids = append(pids, pid)
+			}
+		}
+	}
+	slices.Sort(pids)
+	return slices.Compact(pids)
+}
+
 // Remove removes a group whose processes have exited, and those beneath it.
 func (g Group) Remove() error {
 	var errs []error

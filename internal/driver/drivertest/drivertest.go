@@ -59,6 +59,12 @@ var contract = []struct {
 	{"MountPrivileges", mountsGetNoPrivilegedFile},
 	{"MountSockets", socketsInMountsAreUnusable},
 
+	{"Bases", basesLieAboveTheImage},
+	{"CowMount", aCowMountIsAVolume},
+	{"Hidden", hiddenPathsAreCovered},
+	{"OpenWrites", writesOpenWithNoMachine},
+	{"FrozenFiles", aFrozenSandboxHasAllOnTheHost},
+
 	{"MemoryLimit", memoryIsLimited},
 	{"SoftMemoryLimit", softMemoryIsSet},
 	{"PidsLimit", processesAreLimited},

@@ -80,6 +80,8 @@ func (h *host) excuse(gate string) string {
 		return "cannot be idmapped"
 	case gate == driver.GateHostNetwork && h.hasOwnKernel():
 		return "stack of its own"
+	case gate == driver.GateMemorySnapshots && !h.hasOwnKernel():
+		return "cannot save"
 	case gate == driver.GateLandlock && landlock < 2:
 		return "no Landlock"
 	case gate == driver.GateMountSockets && landlock < 9:

@@ -65,12 +65,17 @@ func (d *Driver) Start(ctx context.Context, spec driver.Spec) (driver.Machine, e
 		return nil, driver.Refusal("the host's network", noHostNetwork)
 	}
 	for _, mount := range spec.Mounts {
-		if info, err := os.Lstat(mount.Source); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		if info, err := os.Lstat(mount.Source); err == nil && mount.Mode != api.CopyOnWrite && !info.IsDir() && !info.Mode().IsRegular() {
 			return nil, api.Errorf(api.Unsupported, "the gvisor tier mounts only files and folders, and %s is neither", mount.Source).
 				WithHint("use --tier native")
 		}
 	}
 	return d.Keeper.Start(ctx, api.GVisor, runsc, spec)
+}
+
+// OpenWrites implements [driver.Driver].
+func (d *Driver) OpenWrites(_ context.Context, spec driver.Spec) (string, func(), error) {
+	return d.Keeper.OpenWrites(spec)
 }
 
 // Recover implements [driver.Driver].

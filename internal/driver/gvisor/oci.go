@@ -52,7 +52,7 @@ func ociMounts(spec *driver.Spec) []specs.Mount {
 	}
 	var mounts []specs.Mount
 	for i, mount := range spec.Mounts {
-		mode := map[bool]string{true: "rw", false: "ro"}[mount.Mode == api.ReadWrite]
+		mode := map[bool]string{true: "rw", false: "ro"}[mount.Mode == api.ReadWrite || mount.Mode == api.CopyOnWrite]
 		mounts = append(mounts, specs.Mount{
 			Destination: mount.Target, Type: "bind", Source: mountsPath + strconv.Itoa(i),
 			Options: []string{"rbind", "nosuid", "nodev", mode},

@@ -58,13 +58,16 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	if spec.Network.Proxied() {
 		network = "--network=sandbox"
 	}
+	// Linux keeps a covered file from being moved or removed only in the mount
+	// namespace that has the cover, which is the gofer's and not the kernel's.
+	direct := "--directfs=" + strconv.FormatBool(len(spec.Hidden) == 0 || !spec.HasWritableMount())
 	launch := &keeper.Launch{
 		Plan: boot.Plan{
 			Root:     boot.Mount{Type: "tmpfs", Options: []string{"mode=755", "size=16m"}},
 			Hostname: driver.Hostname, CPUs: parts.CPUs, Capabilities: capability.All,
 			Program: runscPath,
 			Argv: slices.Concat([]string{"runsc"}, runscFlags, []string{
-				network, "run", "--bundle=" + bundlePath, "--exec-fd=" + strconv.Itoa(boot.ProgramFD),
+				network, direct, "run", "--bundle=" + bundlePath, "--exec-fd=" + strconv.Itoa(boot.ProgramFD),
 				"--pass-fd=" + strconv.Itoa(wire.ControlFD), spec.ID,
 			}),
 		},

@@ -58,6 +58,7 @@ type description struct {
 	ID     string
 	Tier   api.Tier
 	Slot   int
+	PID    int // of its first process
 	Writes string
 	// TapSockets counts those of its capture. They come with the reply to its
 	// start, ahead of a connection.

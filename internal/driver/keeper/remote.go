@@ -10,6 +10,7 @@ import (
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/cgroup"
+	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/wire"
 )
@@ -52,6 +53,26 @@ func (c *Client) Start(ctx context.Context, tier api.Tier, program string, spec 
 	return m, nil
 }
 
+// OpenWrites opens the writes of a sandbox that is not running.
+func (c *Client) OpenWrites(spec driver.Spec) (path string, done func(), err error) {
+	s, err := c.current()
+	if err != nil {
+		return "", nil, err
+	}
+	s.mu.Lock()
+	running := s.machines[spec.ID] != nil
+	s.mu.Unlock()
+	if running {
+		return "", nil, api.Errorf(api.Conflict, "the sandbox is running")
+	}
+	builder := rootfs.Builder{IDs: rootfs.IDs{Privilege: s.host.Privilege, UID: spec.UID, GID: spec.GID}, WritableUsr: s.host.WritableUsr}
+	trees, err := builder.OpenWrites(&spec)
+	if err != nil {
+		return "", nil, err
+	}
+	return trees.Writes(&spec), trees.Close, nil
+}
+
 // Machines returns the sandboxes that are running on a tier.
 func (c *Client) Machines(tier api.Tier) ([]driver.Machine, error) {
 	s, err := c.current()
@@ -76,7 +97,7 @@ type remote struct {
 	tier    api.Tier
 
 	// Set once it has started.
-	slot                      int
+	slot, pid                 int
 	writes                    string
 	memoryKills, refusedForks cgroup.Counter
 	first                     atomic.Pointer[os.File] // the connection that came with the start
@@ -94,7 +115,7 @@ func (s *session) newRemote(id string, tier api.Tier) *remote {
 func (m *remote) started(d description) {
 	group := m.session.host.Cgroup.Child(m.id)
 	m.slot, m.writes, m.memoryKills, m.refusedForks = d.Slot, d.Writes, group.MemoryKills(), group.RefusedForks()
-	m.tapSockets = d.TapSockets
+	m.pid, m.tapSockets = d.PID, d.TapSockets
 }
 
 func (m *remote) release() {
@@ -157,6 +178,22 @@ func (m *remote) Usage(ctx context.Context) (driver.Usage, error) {
 		return driver.Usage{}, err
 	}
 	return *a.Usage, nil
+}
+
+func (m *remote) Processes() []int {
+	select {
+	case <-m.done:
+		return nil
+	default:
+	}
+	if group := m.session.host.Cgroup; group.Has(cgroup.Freezer) {
+		return group.Child(m.id).Processes()
+	}
+	var pids []int
+	for _, p := range tree(m.pid) {
+		pids = append(pids, p.pid)
+	}
+	return pids
 }
 
 func (m *remote) Breaches() driver.Breaches {

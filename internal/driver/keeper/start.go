@@ -103,6 +103,7 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	if err := k.spawn(m); err != nil {
 		return err
 	}
+	m.PID = m.pid
 	// The mounts are made while the new process starts up.
 	userns, err := openNamespace(m.pid, "user")
 	if err != nil {

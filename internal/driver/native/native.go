@@ -17,6 +17,8 @@ type Driver struct {
 	Keeper *keeper.Client
 }
 
+var noMemorySnapshots = &api.Lack{Cause: "the native tier cannot save its processes", Fix: "create the sandbox with --tier gvisor"}
+
 // Probe implements [driver.Driver].
 func (d Driver) Probe(context.Context) (driver.Features, error) {
 	features, err := d.Keeper.Features(capture.Direct)
@@ -38,13 +40,22 @@ func (d Driver) Probe(context.Context) (driver.Features, error) {
 		}}
 	}
 	features.Gates = append(features.Gates, api.Gate{Name: driver.GateSyscalls, Detail: "seccomp allowlist"}, landlock, sockets,
-		api.Gate{Name: driver.GateHostNetwork, Detail: "no network namespace"})
+		api.Gate{Name: driver.GateHostNetwork, Detail: "no network namespace"},
+		api.Gate{Name: driver.GateMemorySnapshots, Lack: noMemorySnapshots})
 	return features, nil
 }
 
 // Start implements [driver.Driver].
 func (d Driver) Start(ctx context.Context, spec driver.Spec) (driver.Machine, error) {
+	if spec.Restore != "" {
+		return nil, driver.Refusal("a memory snapshot", noMemorySnapshots)
+	}
 	return d.Keeper.Start(ctx, api.Native, "", spec)
+}
+
+// OpenWrites implements [driver.Driver].
+func (d Driver) OpenWrites(_ context.Context, spec driver.Spec) (string, func(), error) {
+	return d.Keeper.OpenWrites(spec)
 }
 
 // Recover implements [driver.Driver].

@@ -85,7 +85,7 @@ func layout(parts *keeper.Parts) ([]boot.Step, error) {
 	var asked []boot.Step
 	for i, mount := range spec.Mounts {
 		asked = append(asked, boot.Step{Path: mount.Target, Mount: parts.Attach(parts.Trees.Mounts[i])})
-		if landlockABI() >= socketsABI {
+		if landlockABI() >= socketsABI || mount.Mode == api.CopyOnWrite {
 			continue
 		}
 		sockets, err := rootfs.Sockets(mount.Source)

@@ -18,7 +18,7 @@ import (
 	"github.com/fumehood/fumehood/internal/thread"
 )
 
-// overlays makes the root, and for the host image its /usr.
+// overlays makes the volumes, and for the host image its /usr.
 func (b *Builder) overlays(s *stage, spec *driver.Spec, trees *Trees) error {
 	writes := spec.Dir
 	if trees.Disk != nil {
@@ -27,26 +27,22 @@ func (b *Builder) overlays(s *stage, spec *driver.Spec, trees *Trees) error {
 		}
 		writes = name(trees.Disk)
 	}
-	writableUsr := spec.UsrMask != "" && b.WritableUsr
-	if err := b.prepareWrites(writes + "/root"); err != nil {
+	if err := b.prepareVolumes(spec, writes); err != nil {
 		return err
-	}
-	if writableUsr {
-		if err := b.prepareWrites(writes + "/usr"); err != nil {
-			return err
-		}
 	}
 	writes, err := s.dir(writes)
 	if err != nil {
 		return err
 	}
-	var lowers []string
-	for _, layer := range slices.Backward(spec.Layers) {
-		lower, err := s.dir(layer)
-		if err != nil {
+	lowers := map[string][]string{}
+	for _, volume := range b.volumes(spec) {
+		layers := spec.Bases[volume]
+		if volume == driver.RootVolume {
+			layers = slices.Concat(spec.Layers, layers)
+		}
+		if lowers[volume], err = s.layers(layers); err != nil {
 			return err
 		}
-		lowers = append(lowers, lower)
 	}
 	if spec.UsrMask != "" {
 		if trees.Usr, err = b.publicUsr(s, spec.UsrMask); err != nil {
@@ -61,41 +57,46 @@ func (b *Builder) overlays(s *stage, spec *driver.Spec, trees *Trees) error {
 			return err
 		}
 	}
-	if writableUsr {
+	if beneath, writable := lowers[driver.UsrVolume]; writable {
 		if err := s.attach(trees.Usr); err != nil {
 			return err
 		}
-		if trees.Usr, err = b.writable(spec, writes+"/usr", s.keep(trees.Usr)); err != nil {
+		if trees.Usr, err = b.writable(spec, writes+"/"+driver.UsrVolume, append(beneath, s.keep(trees.Usr))); err != nil {
 			return err
 		}
 	}
-	trees.Root, err = b.writable(spec, writes+"/root", lowers...)
+	for i, mount := range spec.Mounts {
+		if mount.Mode != api.CopyOnWrite {
+			continue
+		}
+		volume := driver.CowVolume(i)
+		if trees.Mounts[i], err = b.writable(spec, writes+"/"+volume, lowers[volume]); err != nil {
+			return err
+		}
+		if err := unix.MountSetattr(int(trees.Mounts[i].Fd()), "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID}); err != nil {
+			return os.NewSyscallError("mount_setattr", err)
+		}
+	}
+	trees.Root, err = b.writable(spec, writes+"/"+driver.RootVolume, lowers[driver.RootVolume])
 	return err
 }
 
-func (b *Builder) prepareWrites(dir string) error {
-	if err := os.Mkdir(dir, 0o700); errors.Is(err, fs.ErrExist) {
-		// A volatile overlay leaves this behind to refuse the next mount.
-		err = os.RemoveAll(dir + "/work/work/incompat")
-		if _, statErr := os.Lstat(dir + "/work"); err != nil || statErr == nil {
-			return err
+// layers opens folders that are given bottom first, and returns them top first.
+func (s *stage) layers(folders []string) (lowers []string, err error) {
+	for i, folder := range slices.Backward(folders) {
+		if slices.Contains(folders[i+1:], folder) {
+			continue // an overlay takes none twice, and the higher hides all of it
 		}
-	} else if err != nil {
-		return err
-	}
-	// The upper folder gives the sandbox's root folder its mode and owner.
-	if err := os.Mkdir(dir+"/upper", 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if b.IDs.Privilege == store.SubuidRange {
-		if err := os.Chown(dir+"/upper", b.IDs.UID, b.IDs.GID); err != nil {
-			return err
+		lower, err := s.dir(folder)
+		if err != nil {
+			return nil, err
 		}
+		lowers = append(lowers, lower)
 	}
-	return os.Mkdir(dir+"/work", 0o700)
+	return lowers, nil
 }
 
-func (b *Builder) writable(spec *driver.Spec, dir string, lowers ...string) (*os.File, error) {
+func (b *Builder) writable(spec *driver.Spec, dir string, lowers []string) (*os.File, error) {
 	options := "upperdir=" + dir + "/upper,workdir=" + dir + "/work,index=off"
 	if b.IDs.Privilege == store.Root {
 		options += ",redirect_dir=on,metacopy=off" // or renaming a folder of the image fails

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/store"
 	"github.com/fumehood/fumehood/internal/thread"
@@ -50,22 +51,24 @@ type Builder struct {
 
 // Build makes the spec's mounts, and the folders for its writes if they are new.
 func (b *Builder) Build(spec *driver.Spec) (*Trees, error) {
-	trees := new(Trees)
+	trees := &Trees{Mounts: make([]*os.File, len(spec.Mounts))}
 	err := staged(func(s *stage) (err error) {
 		if b.IDs.Privilege == store.Root {
 			s.idmap = b.Userns
 		}
-		for _, mount := range spec.Mounts {
-			tree, err := b.bind(mount, trees)
-			if err != nil {
+		for i, mount := range spec.Mounts {
+			if mount.Mode == api.CopyOnWrite {
+				continue // it is a volume
+			}
+			if trees.Mounts[i], err = b.bind(mount, trees); err != nil {
 				return err
 			}
-			trees.Mounts = append(trees.Mounts, tree)
 		}
-		if spec.Disk > 0 {
-			if trees.Disk, err = mountImage(spec.Dir+"/disk.ext4", spec.Disk); err != nil {
-				return fmt.Errorf("prepare the disk: %w", err)
-			}
+		if err := s.hide(spec, trees); err != nil {
+			return err
+		}
+		if err := trees.mountDisk(spec); err != nil {
+			return err
 		}
 		return b.overlays(s, spec, trees)
 	})
@@ -74,6 +77,33 @@ func (b *Builder) Build(spec *driver.Spec) (*Trees, error) {
 		return nil, err
 	}
 	return trees, nil
+}
+
+// OpenWrites makes only the folders for the spec's writes, and any disk that holds them.
+func (b *Builder) OpenWrites(spec *driver.Spec) (*Trees, error) {
+	trees := new(Trees)
+	var err error
+	if spec.Disk > 0 {
+		err = staged(func(*stage) error { return trees.mountDisk(spec) })
+	}
+	if err == nil {
+		err = b.prepareVolumes(spec, trees.Writes(spec))
+	}
+	if err != nil {
+		trees.Close()
+		return nil, err
+	}
+	return trees, nil
+}
+
+func (t *Trees) mountDisk(spec *driver.Spec) (err error) {
+	if spec.Disk == 0 {
+		return nil
+	}
+	if t.Disk, err = mountImage(spec.Dir+"/disk.ext4", spec.Disk); err != nil {
+		return fmt.Errorf("prepare the disk: %w", err)
+	}
+	return nil
 }
 
 // Writes returns a path, for any process of this user, to the folder that holds
