@@ -1,0 +1,118 @@
+package disk
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/internal/snapshot/tree"
+	"github.com/fumehood/fumehood/internal/store"
+)
+
+// kindOf returns zero for a device.
+func kindOf(stat *unix.Stat_t) tree.Kind {
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return tree.File
+	case unix.S_IFDIR:
+		return tree.Folder
+	case unix.S_IFLNK:
+		return tree.Symlink
+	case unix.S_IFIFO:
+		return tree.Fifo
+	case unix.S_IFSOCK:
+		return tree.Socket
+	case unix.S_IFCHR:
+		if stat.Rdev == 0 {
+			return tree.Whiteout
+		}
+	}
+	return 0
+}
+
+// describe returns as much of an entry as its status tells.
+func (o Owners) describe(stat *unix.Stat_t) tree.Entry {
+	e := tree.Entry{Kind: kindOf(stat), Mode: stat.Mode & 0o7777, Modified: stat.Mtim.Nano(), Accessed: stat.Atim.Nano()}
+	e.UID, e.GID = o.swap(stat.Uid, stat.Gid)
+	switch e.Kind {
+	case tree.File:
+		e.Size = stat.Size
+	case tree.Symlink:
+		e.Accessed = e.Modified // reading a link changes that time, and no flag prevents it
+	}
+	return e
+}
+
+func (f *folder) readLink(name string) (string, error) {
+	var target [unix.PathMax]byte
+	size, err := unix.Readlinkat(f.fd, name, target[:])
+	return string(target[:max(size, 0)]), err
+}
+
+// readAttributes notes in e the extended attributes of an open file or folder.
+func (o Owners) readAttributes(fd int, e *tree.Entry) error {
+	names, err := listAttributes(fd)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if !o.isCaptured(name) {
+			continue
+		}
+		value, err := readSized(func(into []byte) (int, error) { return unix.Fgetxattr(fd, name, into) })
+		if err == nil {
+			value, err = o.translate(name, value, false)
+		}
+		switch {
+		case err != nil:
+			return err
+		case isKept(name):
+			e.Attributes = append(e.Attributes, tree.Attribute{Name: name, Value: value})
+		case e.Kind != tree.Folder:
+		case name == redirectAttribute:
+			e.Redirect = value
+		default:
+			e.Opaque = value == "y"
+		}
+	}
+	return nil
+}
+
+// isCaptured leaves out the overlay's attributes that tie an upper layer to one set of lowers.
+func (o Owners) isCaptured(name string) bool {
+	return isKept(name) || name == o.Privilege.OpaqueAttribute() || (name == redirectAttribute && o.Privilege == store.Root)
+}
+
+func listAttributes(fd int) ([]string, error) {
+	list, err := readSized(func(into []byte) (int, error) { return unix.Flistxattr(fd, into) })
+	if list == "" {
+		return nil, ignore(err, unix.ENOTSUP)
+	}
+	return slices.Sorted(strings.SplitSeq(strings.TrimSuffix(list, "\x00"), "\x00")), nil
+}
+
+// readSized runs a call whose result is mostly short, and never past the kernel's 64 KiB.
+func readSized(read func(into []byte) (int, error)) (string, error) {
+	buffer := make([]byte, 128)
+	size, err := read(buffer)
+	if errors.Is(err, unix.ERANGE) {
+		buffer = make([]byte, 64<<10)
+		size, err = read(buffer)
+	}
+	return string(buffer[:max(size, 0)]), err
+}
+
+// hasTicked reports whether the clock that files take their times from has passed a
+// ctime. Until then, a further change might leave that as it is.
+func hasTicked(ctime unix.Timespec) bool {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // it cannot fail
+	if ctime.Nsec == 0 {
+		// The file system may keep no fractions.
+		return ctime.Nano()+int64(2*time.Second) < now.Nano()
+	}
+	return ctime.Nano() < now.Nano()
+}
