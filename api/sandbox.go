@@ -17,7 +17,7 @@ const HostImage = "host"
 // Spec describes a sandbox. Its zero value is a valid one.
 type Spec struct {
 	Name  string `json:"name,omitempty" doc:"Unique within the tenant: letters, digits, '.', '_' and '-'."`
-	Image string `json:"image,omitempty" doc:"'host' (the default) or an OCI reference, which is pulled if it is not here."`
+	Image string `json:"image,omitempty" doc:"'host' (the default), 'snapshot:' and a snapshot's id or name, or an OCI reference, which is pulled if it is not here."`
 	Tier  Tier   `json:"tier,omitempty" doc:"'native' (the default) or 'gvisor'."`
 	Limits
 	TTL      Duration          `json:"ttl,omitempty" doc:"Remove the sandbox after this long, unless renewed."`

@@ -52,10 +52,11 @@ type Rollback struct {
 
 // RolledBack says what a rollback did, and what it could not.
 type RolledBack struct {
-	Step    int          `json:"step" doc:"The rollback's own."`
-	Kind    SnapshotKind `json:"kind" doc:"With 'files', the sandbox's processes have ended."`
-	Undo    string       `json:"undo" doc:"The name of the snapshot of the state before it."`
-	Outside NotUndone    `json:"not_undone"`
+	Step     int          `json:"step" doc:"The rollback's own."`
+	Kind     SnapshotKind `json:"kind" doc:"With 'files', the sandbox's processes have ended."`
+	Undo     string       `json:"undo" doc:"The name of the snapshot of the state before it."`
+	Outside  NotUndone    `json:"not_undone"`
+	Warnings []string     `json:"warnings,omitempty"`
 }
 
 // NotUndone is what a sandbox did beyond its own files.

@@ -58,6 +58,7 @@ certificate, or --no-tls. Stopping it leaves sandboxes running.`,
 	pass("policy", "FILE", "a policy that holds for every sandbox, and that only an admin may go past")
 	pass("registry-mirror", "URL", "a mirror to try when pulling; repeatable")
 	pass("image-cache", "SIZE", "the most room that images take")
+	pass("tenant-disk", "SIZE", "room for each tenant's snapshots, logs and recordings")
 	pass("disk-reserve", "SIZE", "free space below which sandboxes that write are frozen")
 	pass("runsc", "PATH", "gVisor's program, for the gvisor tier")
 	return cmd

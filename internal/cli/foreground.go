@@ -101,6 +101,10 @@ func (a *app) conclude(outcome api.Outcome) error {
 	if outcome.TimedOut {
 		a.notef("timed out after %s", took(outcome.DurationMS))
 	}
+	if box := outcome.Kept; box != "" {
+		a.notef("it changed a cow mount, so sandbox %s is kept", box)
+		a.hint(fmt.Sprintf("review it with 'fumehood diff %[1]s --patch'; then 'fumehood apply %[1]s' or not, and 'fumehood rm %[1]s'", box))
+	}
 	return exitCode(outcome.ExitCode)
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +42,7 @@ func (a *app) imagePullCommand() *cobra.Command {
 
 // pullIfMissing does what creating a sandbox would do anyway, but visibly.
 func (a *app) pullIfMissing(ctx context.Context, c *client.Client, ref string) error {
-	if ref == "" || ref == api.HostImage {
+	if ref == "" || ref == api.HostImage || strings.HasPrefix(ref, api.SnapshotImage) {
 		return nil
 	}
 	_, err := a.pull(ctx, c, api.Pull{Ref: ref, IfMissing: true})

@@ -95,7 +95,11 @@ Environment:
 	section("Sandboxes",
 		a.createCommand(), a.listCommand(), a.removeCommand(),
 		a.startCommand(), a.stopCommand(), a.pauseCommand(), a.resumeCommand(), a.renewCommand(),
-		a.statusCommand(), a.statsCommand(), a.timelineCommand(),
+		a.statusCommand(), a.statsCommand(),
+	)
+	section("The timeline",
+		a.timelineCommand(), a.diffCommand(), a.snapshotCommand(), a.snapshotsCommand(),
+		a.rollbackCommand(), a.forkCommand(), a.applyCommand(),
 	)
 	section("The network",
 		a.networkCommand(), a.secretCommand(), a.recordingCommand(), a.policyCommand(),

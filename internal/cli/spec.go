@@ -17,7 +17,7 @@ func addSpecFlags(cmd *cobra.Command, spec *api.Spec) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&spec.Name, "name", "", "a `NAME` to use in place of the id")
-	flags.StringVar(&spec.Image, "image", "", "an OCI image's `REF`, or host: this machine's programs, none of its data (default host)")
+	flags.StringVar(&spec.Image, "image", "", "an OCI image's `REF`, snapshot:NAME, or host: this machine's programs, none of its data (default host)")
 	flags.StringVar((*string)(&spec.Tier), "tier", "", "the `TIER` of isolation: native or gvisor (default native)")
 	flags.Var(sizeLimit(&spec.Memory), "memory", "past this much memory a process is killed, such as 512m or 2g")
 	flags.Var(sizeLimit(&spec.MemorySoft), "memory-soft", "past this much, memory is reclaimed first")
@@ -26,13 +26,17 @@ func addSpecFlags(cmd *cobra.Command, spec *api.Spec) {
 	flags.Var(countLimit(&spec.IOWeight), "io-weight", "share of a busy disk, 1 to 1000; others have 100")
 	flags.Var(sizeLimit(&spec.Disk), "disk", "room for the sandbox's writes")
 	flags.Var(timeLimit(&spec.TTL), "ttl", "remove the sandbox after this long, such as 30s or 5m")
-	flags.Var(repeated(&spec.Mounts, "SRC:DST[:ro|rw]", parseMount), "mount", "show a path of the daemon's machine inside (default ro); repeatable")
+	flags.Var(repeated(&spec.Mounts, "SRC:DST[:ro|rw|cow]", parseMount), "mount", "show a path of the daemon's machine inside (default ro); cow is a copy to write to; repeatable")
+	flags.StringArrayVar(&spec.Hide, "hide", nil, "keep the files of mounts that match `GLOB` out of sight, as in .gitignore; repeatable")
+	flags.StringVar((*string)(&spec.Checkpoint), "checkpoint", "", "snapshot the files after every step; a time for `WHEN`, such as 30s, also does so that often")
+	flags.Var(countLimit(&spec.Keep), "keep", "how many automatic snapshots to keep (default 1000)")
 	flags.BoolVar(&spec.ReadOnly, "read-only", false, "make the image's files read-only")
 	flags.Var(repeated(&spec.Tmpfs, "DST[:SIZE]", parseTmpfs), "tmpfs", "keep a folder in memory; repeatable")
 	flags.Var(repeated(&spec.Ulimits, "NAME=SOFT[:HARD]", parseUlimit), "ulimit", "limit each process, such as nofile=1024; repeatable")
 	flags.Var(parsed{"K=V", func(text string) error { return addLabel(spec, text) }}, "label", "a label for ls and rm to filter by; repeatable")
 
 	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor)))
+	completeFlag(cmd, "checkpoint", oneOf(string(api.EveryStep), "30s"))
 	completeFlag(cmd, "image", completeImages)
 }
 
@@ -52,7 +56,7 @@ func addLabel(spec *api.Spec, text string) error {
 func parseMount(text string) (api.Mount, error) {
 	parts := strings.Split(text, ":")
 	if len(parts) < 2 || len(parts) > 3 || parts[0] == "" || parts[1] == "" {
-		return api.Mount{}, errors.New("write it as SRC:DST, SRC:DST:ro or SRC:DST:rw")
+		return api.Mount{}, errors.New("write it as SRC:DST, SRC:DST:rw or SRC:DST:cow")
 	}
 	mount := api.Mount{Source: parts[0], Target: parts[1]}
 	if len(parts) == 3 {

@@ -15,6 +15,7 @@ type options struct {
 	mirrors     []string
 	imageCache  api.Size
 	diskReserve api.Size
+	tenantDisk  api.Size
 	runsc       string
 	policy      string
 	secretKey   string
@@ -46,6 +47,7 @@ func parseOptions(args []string) (*options, error) {
 	flags.Func("registry-mirror", "a `URL`, or REGISTRY=URL, to try before the registry", list(&o.mirrors))
 	flags.Func("image-cache", "the `size` that pulled images may take", size(&o.imageCache))
 	flags.Func("disk-reserve", "the free `size` below which sandboxes that write are frozen", size(&o.diskReserve))
+	flags.Func("tenant-disk", "the `size` that each tenant's snapshots, logs and recordings may take", size(&o.tenantDisk))
 	flags.StringVar(&o.runsc, "runsc", "", "`path` of gVisor's runsc")
 	flags.StringVar(&o.policy, "policy", "", "a policy `file` whose rules hold for every sandbox")
 	flags.StringVar(&o.secretKey, "secret-key", "", "the `file` of the key that secrets are encrypted with")
@@ -60,7 +62,7 @@ func parseOptions(args []string) (*options, error) {
 	variables := map[string]string{
 		"registry-mirror": "FUMEHOOD_REGISTRY_MIRRORS", "image-cache": "FUMEHOOD_IMAGE_CACHE",
 		"disk-reserve": "FUMEHOOD_DISK_RESERVE", "runsc": "FUMEHOOD_RUNSC", "policy": "FUMEHOOD_POLICY",
-		"secret-key": "FUMEHOOD_SECRET_KEY_FILE",
+		"secret-key": "FUMEHOOD_SECRET_KEY_FILE", "tenant-disk": "FUMEHOOD_TENANT_DISK",
 	}
 	flags.Visit(func(given *flag.Flag) { delete(variables, given.Name) })
 	for name, variable := range variables {

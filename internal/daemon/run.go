@@ -26,7 +26,6 @@ import (
 	"github.com/fumehood/fumehood/internal/secret"
 	"github.com/fumehood/fumehood/internal/server"
 	"github.com/fumehood/fumehood/internal/state"
-	"github.com/fumehood/fumehood/internal/store"
 	"github.com/fumehood/fumehood/internal/token"
 )
 
@@ -131,7 +130,7 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 		runsc = []string{options.runsc}
 	}
 	config.Sandboxes, err = sandbox.Open(ctx, sandbox.Config{
-		Home: dir, DB: db, Images: config.Images, Rootless: standing.Privilege != store.Root, DiskReserve: options.diskReserve,
+		Home: dir, DB: db, Images: config.Images, Privilege: standing.Privilege, TenantDisk: options.tenantDisk, DiskReserve: options.diskReserve,
 		Egress: config.Egress, Recordings: config.Recordings,
 		Drivers: map[api.Tier]driver.Driver{
 			api.Native: native.Driver{Keeper: sandboxKeeper},

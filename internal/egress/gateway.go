@@ -123,6 +123,11 @@ func (g *Gateway) Detach() {
 	}
 }
 
+// Kept names its files in the sandbox's folder that grow.
+func (g *Gateway) Kept() (logs, recordings []string) {
+	return []string{logFile, logFile + timeline.OlderSuffix}, []string{recordingDir, ReplayFile}
+}
+
 // WriteRecording writes the sandbox's HTTP traffic so far, as HAR.
 func (g *Gateway) WriteRecording(w io.Writer) error {
 	if g.recorder == nil {

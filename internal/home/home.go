@@ -57,6 +57,12 @@ func (d Dir) SecretKey() string { return d.join("secret.key") }
 // Uploads holds recordings until sandboxes have taken them to replay.
 func (d Dir) Uploads() string { return d.join("uploads") }
 
+// Snapshots holds a folder for each tenant's.
+func (d Dir) Snapshots() string { return d.join("snapshots") }
+
+// Applied holds the journal of writes to cow mounts' sources, and what they replaced.
+func (d Dir) Applied() string { return d.join("applied") }
+
 // Programs holds what "doctor --fix" installed.
 func (d Dir) Programs() string { return d.join("bin") }
 

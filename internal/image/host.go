@@ -26,6 +26,9 @@ var watched = []string{
 	"etc/passwd", "var/lib/dpkg/status", "usr", "usr/local",
 }
 
+// programs change when something is installed or removed.
+var programs = []string{"etc/ld.so.cache", "var/lib/dpkg/status", "usr/bin", "usr/local/bin"}
+
 // hostImage keeps the generated layers of [Host] in step with the machine.
 type hostImage struct {
 	machine   string // the machine's root folder
@@ -71,33 +74,38 @@ func (h *hostImage) refresh() (garbage bool) {
 	}
 	old := h.root
 	h.root = Root{
-		Ref:     Host,
-		Digest:  digest,
-		Layers:  []string{store.ID(Host, digest)},
-		UsrMask: store.ID(Host, digest, "mask"),
-		User:    "user",
-		UID:     hostUserID,
-		GID:     hostUserID,
-		Workdir: "/workspace",
-		Env:     []string{"PATH=" + hostPath, "LANG=C.UTF-8"},
+		Ref:      Host,
+		Digest:   digest,
+		Layers:   []string{store.ID(Host, digest)},
+		UsrMask:  store.ID(Host, digest, "mask"),
+		Programs: h.stamp(programs),
+		User:     "user",
+		UID:      hostUserID,
+		GID:      hostUserID,
+		Workdir:  "/workspace",
+		Env:      []string{"PATH=" + hostPath, "LANG=C.UTF-8"},
 	}
 	h.store.Retain(h.root.allLayers()...)
 	return h.store.Release(old.allLayers()...)
 }
 
 func (h *hostImage) fingerprint() string {
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendln(nil, h.privilege, h.stateDir, identify(h.guest), h.stamp(watched))))
+}
+
+// stamp changes when any of these files of the machine does.
+func (h *hostImage) stamp(names []string) string {
 	sum := sha256.New()
-	fmt.Fprintln(sum, h.privilege, h.stateDir)
-	note := func(name string) {
-		var stat unix.Stat_t
-		_ = unix.Stat(name, &stat) // a missing file counts as zeroes
-		fmt.Fprintln(sum, stat.Ino, stat.Size, stat.Ctim.Nano())
+	for _, name := range names {
+		fmt.Fprintln(sum, identify(h.onMachine(name)))
 	}
-	note(h.guest)
-	for _, name := range watched {
-		note(h.onMachine(name))
-	}
-	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
+	return fmt.Sprintf("%.16x", sum.Sum(nil))
+}
+
+func identify(name string) [3]int64 {
+	var stat unix.Stat_t
+	_ = unix.Stat(name, &stat) // a missing file counts as zeroes
+	return [3]int64{int64(stat.Ino), stat.Size, stat.Ctim.Nano()}
 }
 
 func (h *hostImage) describe() api.Image {

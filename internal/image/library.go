@@ -38,16 +38,17 @@ type Config struct {
 // Root is an image as one sandbox uses it. It stays valid while it is held,
 // whatever becomes of the image's name.
 type Root struct {
-	Ref     string   `json:"ref"`
-	Digest  string   `json:"digest"`
-	Layers  []string `json:"layers"`             // ids, bottom first; at least one, and none twice
-	UsrMask string   `json:"usr_mask,omitempty"` // on host only: the layer to put over the machine's /usr
-	User    string   `json:"user"`               // the default user, as the image spells it
-	UID     int      `json:"uid"`
-	GID     int      `json:"gid"`
-	Workdir string   `json:"workdir"` // it exists
-	Env     []string `json:"env"`     // always has PATH
-	Command []string `json:"command,omitempty"`
+	Ref      string   `json:"ref"`
+	Digest   string   `json:"digest"`
+	Layers   []string `json:"layers"`             // ids, bottom first; at least one, and none twice
+	UsrMask  string   `json:"usr_mask,omitempty"` // on host only: the layer to put over the machine's /usr
+	Programs string   `json:"programs,omitempty"` // on host only: it changes when the machine's do
+	User     string   `json:"user"`               // the default user, as the image spells it
+	UID      int      `json:"uid"`
+	GID      int      `json:"gid"`
+	Workdir  string   `json:"workdir"` // it exists
+	Env      []string `json:"env"`     // always has PATH
+	Command  []string `json:"command,omitempty"`
 }
 
 func (r Root) allLayers() []string {
@@ -150,6 +151,9 @@ func (l *Library) acquireHost(holder string) (Root, error) {
 	}
 	return root, err
 }
+
+// HostPrograms is what a [Root] of the host image would have as Programs now.
+func (l *Library) HostPrograms() string { return l.host.stamp(programs) }
 
 // Hold keeps root's layers for holder, in place of what it held before.
 func (l *Library) Hold(holder string, root Root) {

@@ -34,7 +34,7 @@ func CheckSpec(caller Caller, spec *api.Spec) error {
 			return err
 		}
 	}
-	return cmp.Or(checkName(spec.Name), checkLimits(spec.Limits), checkMounts(spec), checkLabels(spec.Labels), checkEnv(spec.Env), checkPublished(caller, spec.Ports))
+	return cmp.Or(checkName(spec.Name, "sandbox"), checkHistory(spec), checkLimits(spec.Limits), checkMounts(spec), checkLabels(spec.Labels), checkEnv(spec.Env), checkPublished(caller, spec.Ports))
 }
 
 func checkPublished(caller Caller, ports []api.Port) error {
@@ -54,11 +54,11 @@ func checkPublished(caller Caller, ports []api.Port) error {
 	return nil
 }
 
-func checkName(name string) error {
+func checkName(name, of string) error {
 	for i, r := range name {
 		plain := r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
 		if i >= api.MaxName || (!plain && (i == 0 || !strings.ContainsRune("._-", r))) {
-			return invalid("%.80q is not a name for a sandbox", name).
+			return invalid("%.80q is not a name for a %s", name, of).
 				WithHint("use up to %d letters, digits, '.', '_' and '-', and start with a letter or a digit", api.MaxName)
 		}
 	}
@@ -88,8 +88,8 @@ func checkMounts(spec *api.Spec) error {
 	var targets []string
 	size := 0
 	for _, mount := range spec.Mounts {
-		if !slices.Contains([]api.MountMode{"", api.ReadOnly, api.ReadWrite}, mount.Mode) {
-			return invalid("%.40q is not a mount mode", mount.Mode).WithHint("use ro or rw")
+		if !slices.Contains([]api.MountMode{"", api.ReadOnly, api.ReadWrite, api.CopyOnWrite}, mount.Mode) {
+			return invalid("%.40q is not a mount mode", mount.Mode).WithHint("use ro, rw or cow")
 		}
 		if err := CheckPath(mount.Source); err != nil || !path.IsAbs(mount.Source) {
 			return cmp.Or[error](err, invalid("the mount's source %q is not an absolute path", mount.Source))

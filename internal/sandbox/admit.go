@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"path"
 	"path/filepath"
 	"runtime"
@@ -112,6 +113,7 @@ func (m *Manager) enforce(ctx context.Context, spec *api.Spec) (driver.Features,
 		{"--cpus", driver.GateCPU, spec.CPUs > 0},
 		{"--pids", driver.GatePids, spec.Pids > 0},
 		{"--io-weight", driver.GateIOWeight, spec.IOWeight > 0},
+		{"--sleep-after", driver.GateMemorySnapshots, spec.SleepAfter > 0},
 		{"--disk", driver.GateDisk, spec.Disk > 0},
 		{"--network " + string(spec.Network), driver.GateNetwork, spec.Network.Proxied()},
 		{"--network host", driver.GateHostNetwork, spec.Network == api.NetworkHost},
@@ -138,6 +140,9 @@ func (m *Manager) resolveMounts(spec *api.Spec) error {
 		source, err := filepath.EvalSymlinks(mount.Source)
 		if err != nil {
 			return api.Errorf(api.Invalid, "cannot mount %s: %v", mount.Source, cmp.Or(errors.Unwrap(err), err))
+		}
+		if info, err := os.Stat(source); isCopy(mount) && err == nil && !info.IsDir() {
+			return api.Errorf(api.Invalid, "a cow mount is of a folder, and %s is none", source).WithHint("mount it ro, or copy it in with 'fumehood cp'")
 		}
 		if err := policy.CheckMountSource(source, string(m.config.Home)); err != nil {
 			return err

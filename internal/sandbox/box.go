@@ -29,10 +29,12 @@ type Box struct {
 	dir     string
 	log     *timeline.Log
 	gateway *egress.Gateway
+	history history
 
 	// life is held through each change of state, and is taken before mu. The
 	// fields below change only under both.
-	life sync.Mutex
+	life   sync.Mutex
+	lowers map[string][]string // of its machine; guarded by life alone
 
 	mu        sync.Mutex
 	status    status
@@ -60,23 +62,17 @@ func (b *Box) Info() api.Sandbox {
 	spec := b.Spec
 	spec.Network, spec.NetworkRules = b.status.Network.Policy.Mode, b.status.Network.Policy.NetworkRules
 	return api.Sandbox{
-		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil, User: b.Root.User, Workdir: b.Root.Workdir,
+		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil && !b.status.Kept, Origin: b.Origin, User: b.Root.User, Workdir: b.Root.Workdir,
 		CreatedAt: b.CreatedAt, Warnings: slices.Concat(b.Warnings, b.published.warnings()),
 		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt,
 	}
 }
 
-// Timeline returns every step, oldest first.
-func (b *Box) Timeline() ([]api.Step, error) {
-	steps := []api.Step{}
-	err := b.log.Each(func(entry timeline.Entry) { steps = append(steps, entry.Summary()) })
-	events, eventsErr := b.NetworkEvents()
-	for _, event := range events {
-		if i, found := slices.BinarySearchFunc(steps, event.Step, func(s api.Step, step int) int { return s.Step - step }); found {
-			steps[i].Network = append(steps[i].Network, event)
-		}
-	}
-	return steps, errors.Join(err, eventsErr)
+// throwaway reports whether the sandbox goes when its run ends.
+func (b *Box) throwaway() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.Run != nil && !b.status.Kept
 }
 
 // running returns the session, or says why the sandbox can do nothing now.
@@ -131,6 +127,7 @@ func (b *Box) act(ctx context.Context, step api.Step, do func(context.Context, *
 	if step.User != "" && slices.Contains([]api.Action{api.ActionWrite, api.ActionUnpack, api.ActionMkdir, api.ActionMove}, step.Action) {
 		s.handOver()
 	}
+	s.checkpoint(&ending)
 	b.end(&ending)
 	return err
 }

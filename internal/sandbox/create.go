@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/policy"
 	"github.com/fumehood/fumehood/internal/timeline"
 )
@@ -20,21 +21,34 @@ func (m *Manager) Create(ctx context.Context, caller policy.Caller, spec api.Spe
 	return m.create(ctx, caller, spec, nil)
 }
 
-func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spec, run *runRecord) (_ *Box, err error) {
-	warnings, err := m.admit(ctx, caller, &spec)
+func isCopy(mount api.Mount) bool { return mount.Mode == api.CopyOnWrite }
+
+func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spec, run *runRecord) (*Box, error) {
+	ofSnapshot := strings.HasPrefix(spec.Image, api.SnapshotImage)
+	if !ofSnapshot && !slices.ContainsFunc(spec.Mounts, isCopy) {
+		return m.createFrom(ctx, caller, spec, run, nil)
+	}
+	store, err := m.snapshots.Store(caller.Tenant)
 	if err != nil {
 		return nil, err
 	}
-	network, err := m.admitNetwork(ctx, caller, &spec, api.NetworkPolicy{Mode: spec.Network, NetworkRules: spec.NetworkRules}, nil)
+	defer store.Objects.Hold()()
+	var s *seed
+	if ofSnapshot {
+		if s, err = m.seedOfImage(ctx, caller, store, spec.Image); err != nil {
+			return nil, err
+		}
+	}
+	return m.createFrom(ctx, caller, spec, run, s)
+}
+
+// createFrom takes no seed for a bare image. Any trees must be under a hold.
+func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api.Spec, run *runRecord, s *seed) (_ *Box, err error) {
+	b, network, err := m.admitBox(ctx, caller, spec, s)
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(network.Policy.Allow, func(entry string) bool { return strings.Split(entry, ":")[0] == "localhost" }) {
-		warnings = append(warnings, "inside, localhost is the sandbox's own; for the host's, use --add-host host.test=127.0.0.1 --allow host.test:PORT")
-	}
-	spec.NetworkRules = api.NetworkRules{}
-	b := m.newBox(record{ID: newID(), Tenant: caller.Tenant, Spec: spec, CreatedAt: time.Now().UTC(), Warnings: warnings, Run: run})
-	b.log = timeline.New(b.logPath())
+	b.Run, b.log = run, timeline.New(b.logPath())
 	if err := m.claimName(&b.record); err != nil {
 		return nil, err
 	}
@@ -47,19 +61,21 @@ func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spe
 		}
 	}()
 
-	if b.Root, err = m.config.Images.Acquire(ctx, caller, spec.Image, b.ID); err != nil {
+	if s != nil {
+		b.plant(s)
+	} else if b.Root, err = m.config.Images.Acquire(ctx, caller, b.Spec.Image, b.ID); err != nil {
 		return nil, err
 	}
 	if err := os.Mkdir(b.dir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := b.equipNetwork(caller, network); err != nil {
+	if err := b.equipNetwork(caller, network, s); err != nil {
 		return nil, err
 	}
-	if err := b.boot(ctx); err != nil {
+	if err := b.firstBoot(ctx, s); err != nil {
 		return nil, err
 	}
-	status := status{State: api.Running, Network: network}
+	status := status{State: api.Running, Network: network, Lowers: b.lowers}
 	if spec.TTL > 0 {
 		status.ExpiresAt = time.Now().UTC().Add(time.Duration(spec.TTL))
 	}
@@ -69,6 +85,45 @@ func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spe
 	b.show(status)
 	m.publish(b)
 	return b, nil
+}
+
+// admitBox decides about a new sandbox, and returns it with nothing made yet.
+func (m *Manager) admitBox(ctx context.Context, caller policy.Caller, spec api.Spec, s *seed) (_ *Box, network egress.Settings, err error) {
+	var inherited *egress.Settings
+	if s != nil && s.parent != nil {
+		// A fork's cow mounts are copies already, and its presets mean what they did.
+		spec.Mounts, inherited = slices.DeleteFunc(slices.Clone(spec.Mounts), isCopy), new(s.parent.networkSettings())
+	} else if len(spec.Hide) > 0 && len(spec.Mounts) == 0 {
+		return nil, network, api.Errorf(api.Invalid, "--hide is for the files of a mount, and there is none")
+	}
+	warnings, err := m.admit(ctx, caller, &spec)
+	if err != nil {
+		return nil, network, err
+	}
+	if err := m.checkQuota(caller.Tenant); err != nil {
+		return nil, network, err
+	}
+	if network, err = m.admitNetwork(ctx, caller, &spec, api.NetworkPolicy{Mode: spec.Network, NetworkRules: spec.NetworkRules}, inherited); err != nil {
+		return nil, network, err
+	}
+	if slices.ContainsFunc(network.Policy.Allow, func(entry string) bool { return strings.Split(entry, ":")[0] == "localhost" }) {
+		warnings = append(warnings, "inside, localhost is the sandbox's own; for the host's, use --add-host host.test=127.0.0.1 --allow host.test:PORT")
+	}
+	spec.NetworkRules = api.NetworkRules{}
+	return m.newBox(record{ID: newID(), Tenant: caller.Tenant, Spec: spec, CreatedAt: time.Now().UTC(), Warnings: warnings}), network, nil
+}
+
+func (b *Box) firstBoot(ctx context.Context, s *seed) error {
+	if err := b.captureSources(ctx); err != nil {
+		return err
+	}
+	if err := b.sprout(ctx); err != nil {
+		return err
+	}
+	if s == nil {
+		return b.boot(ctx)
+	}
+	return b.bootFrom(ctx, s.from)
 }
 
 func newID() string {

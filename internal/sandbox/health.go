@@ -11,6 +11,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/store"
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
@@ -64,7 +65,7 @@ func (m *Manager) selfTest(ctx context.Context, tier api.Tier) (startup time.Dur
 func (m *Manager) Diagnose(ctx context.Context) api.Diagnosis {
 	var kernel unix.Utsname
 	_ = unix.Uname(&kernel) // it cannot fail
-	diagnosis := api.Diagnosis{Version: api.Version, Kernel: unix.ByteSliceToString(kernel.Release[:]), Rootless: m.config.Rootless}
+	diagnosis := api.Diagnosis{Version: api.Version, Kernel: unix.ByteSliceToString(kernel.Release[:]), Rootless: m.config.Privilege != store.Root}
 	for _, tier := range m.tiers() {
 		features, err := m.config.Drivers[tier].Probe(ctx)
 		report := api.TierReport{Tier: tier, Problem: features.Problem, Gates: features.Gates, Denials: features.Denials}

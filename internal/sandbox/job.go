@@ -182,6 +182,7 @@ func (j *job) finish(exit *wire.Exit, tail timeline.Tail) {
 	if j.User != "" || slices.ContainsFunc(j.Argv, func(arg string) bool { return strings.Contains(arg, "sudo") }) {
 		j.session.handOver() // a stop does so in any case; this is for promptness
 	}
+	j.session.checkpoint(ending)
 	j.settle(ending)
 }
 

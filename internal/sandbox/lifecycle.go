@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -84,7 +85,9 @@ func (b *Box) changeLater(what string, apply func() error) {
 
 func (b *Box) become(state api.State, reason string) error {
 	next := b.status
-	next.State, next.Reason = state, reason
+	if next.State, next.Reason, next.Lowers = state, reason, b.lowers; state == api.Stopped {
+		b.unwatch()
+	}
 	err := b.store(next)
 	if err != nil {
 		b.show(next) // it is so, whether or not the next daemon will know
@@ -123,26 +126,43 @@ func (b *Box) expire() error {
 	return err
 }
 
+// driverSpec lacks only what it takes some work to find out.
+func (b *Box) driverSpec() driver.Spec {
+	images := b.manager.config.Images
+	_, reserve := b.manager.diskSpace()
+	spec := driver.Spec{
+		ID: b.ID, Dir: b.dir, UID: b.Root.UID, GID: b.Root.GID, DiskReserve: reserve,
+		Throwaway: b.Run != nil && !slices.ContainsFunc(b.Spec.Mounts, isCopy), // or else it may be kept
+		Limits:    b.Spec.Limits, Mounts: b.Spec.Mounts, Tmpfs: b.Spec.Tmpfs, ReadOnly: b.Spec.ReadOnly, Network: b.Spec.Network,
+	}
+	for _, layer := range b.Root.Layers {
+		spec.Layers = append(spec.Layers, images.Path(layer))
+	}
+	if b.Root.UsrMask != "" {
+		spec.UsrMask = images.Path(b.Root.UsrMask)
+	}
+	return spec
+}
+
 func (b *Box) boot(ctx context.Context) error {
-	m := b.manager
+	m, spec := b.manager, b.driverSpec()
 	features, err := m.enforce(ctx, &b.Spec)
 	if err != nil {
 		return err
 	}
-	_, reserve := m.diskSpace()
-	spec := driver.Spec{
-		ID: b.ID, Dir: b.dir, UID: b.Root.UID, GID: b.Root.GID, Throwaway: b.Run != nil, DiskReserve: reserve,
-		Limits: b.Spec.Limits, Mounts: b.Spec.Mounts, Tmpfs: b.Spec.Tmpfs, ReadOnly: b.Spec.ReadOnly, Network: b.Spec.Network,
-	}
-	for _, layer := range b.Root.Layers {
-		spec.Layers = append(spec.Layers, m.config.Images.Path(layer))
-	}
-	if b.Root.UsrMask != "" {
-		spec.UsrMask = m.config.Images.Path(b.Root.UsrMask)
+	if err := b.finishRestore(ctx); err != nil {
+		return err
 	}
 	if spec.Rlimits, err = rlimits(b.Spec.Ulimits); err != nil {
 		return err
 	}
+	if spec.Hidden, err = b.findHidden(); err != nil {
+		return err
+	}
+	if b.lowers, err = b.unpackBase(ctx); err != nil {
+		return err
+	}
+	spec.Bases = b.lowers
 	if err := b.publishPorts(); err != nil {
 		return err
 	}
@@ -163,6 +183,8 @@ func (b *Box) freeze(ctx context.Context, frozen bool, reason string) error {
 		_, err := b.running()
 		return err
 	}
+	b.history.mu.Lock() // or a capture would thaw it
+	defer b.history.mu.Unlock()
 	if err := b.session.machine.Freeze(context.WithoutCancel(ctx), frozen); err != nil {
 		return err
 	}
@@ -188,7 +210,11 @@ func (b *Box) halt(discard bool, cause error) error {
 	}
 	s.cancel(cause)
 	b.disconnect()
+	b.history.mu.Lock() // a capture gives up at the cancel
 	err := s.machine.Stop(context.Background(), discard)
+	if b.history.mu.Unlock(); b.Spec.Disk > 0 {
+		b.unwatch()
+	}
 	s.abandonJobs()
 	b.log.Rest()
 	b.mu.Lock()
@@ -222,5 +248,26 @@ func (b *Box) unlist() error {
 // destroy releases all that a sandbox without a row has.
 func (b *Box) destroy(cause error) error {
 	defer b.manager.config.Images.Release(b.ID)
-	return errors.Join(b.halt(true, cause), removeTree(b.dir))
+	defer b.log.Rest() // for whoever follows it
+	err := b.halt(true, cause)
+	b.unwatch()
+	return errors.Join(err, removeTree(b.dir), b.forgetHistory())
+}
+
+// forgetHistory costs nothing for a sandbox that has none.
+func (b *Box) forgetHistory() error {
+	m := b.manager
+	if b.history.uppers.Load() == nil && len(b.Base)+len(b.First) == 0 && b.CreatedAt.After(m.openedAt) {
+		return nil
+	}
+	if len(b.Base) > 0 {
+		if store, err := b.snapshots(); err == nil {
+			store.Layers.Release(b.ID)
+		}
+		m.journal.Forget(b.ID)
+	}
+	if b.history.uppers.Load() != nil || len(b.Base)+len(b.First) > 0 {
+		m.snapshots.CollectSoon(b.Tenant)
+	}
+	return m.snapshots.Trim(b.Tenant, b.ID, 0)
 }

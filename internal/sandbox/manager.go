@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
@@ -16,6 +18,9 @@ import (
 	"github.com/fumehood/fumehood/internal/home"
 	"github.com/fumehood/fumehood/internal/image"
 	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/snapshot"
+	"github.com/fumehood/fumehood/internal/snapshot/apply"
+	"github.com/fumehood/fumehood/internal/store"
 )
 
 // Config is what a manager needs.
@@ -26,7 +31,9 @@ type Config struct {
 	Drivers    map[api.Tier]driver.Driver
 	Egress     *egress.Proxy
 	Recordings *har.Shelf
-	Rootless   bool
+	Privilege  store.Privilege
+	// TenantDisk bounds each tenant's snapshots, logs and recordings. Zero does not.
+	TenantDisk api.Size
 	// DiskReserve is the free space below which writers are frozen. Zero picks
 	// one by the disk's size.
 	DiskReserve api.Size
@@ -34,15 +41,19 @@ type Config struct {
 
 // Manager holds every sandbox of a daemon.
 type Manager struct {
-	config  Config
-	rows    *rows
-	parent  context.Context // ends a moment before those made from it
-	ctx     context.Context // ends when the daemon starts to shut down
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
-	health  healthCheck
-	runs    runKeys
-	warned  sync.Map // warnings that a run has already been given
+	config    Config
+	rows      *rows
+	snapshots *snapshot.Library
+	journal   *apply.Journal
+	usage     sync.Map        // tenants to their logUsage
+	parent    context.Context // ends a moment before those made from it
+	ctx       context.Context // ends when the daemon starts to shut down
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
+	health    healthCheck
+	openedAt  time.Time
+	runs      runKeys
+	warned    sync.Map // warnings that a run has already been given
 
 	mu    sync.Mutex
 	boxes map[string]*Box
@@ -59,7 +70,13 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{config: config, rows: rows, parent: ctx, boxes: map[string]*Box{}, names: map[name]string{}}
+	m := &Manager{config: config, rows: rows, parent: ctx, openedAt: time.Now(), boxes: map[string]*Box{}, names: map[name]string{}}
+	if m.journal, err = apply.Open(config.Home.Applied()); err != nil {
+		return nil, err
+	}
+	if m.snapshots, err = snapshot.Open(snapshot.Config{DB: config.DB, Dir: config.Home.Snapshots(), Images: config.Images, InUse: m.treesInUse}); err != nil {
+		return nil, err
+	}
 	m.ctx, m.cancel = context.WithCancel(ctx)
 	if err := m.recover(ctx); err != nil {
 		m.Close()
@@ -78,8 +95,12 @@ func (m *Manager) Close() {
 	for _, b := range m.all() {
 		_ = b.change(func() error { // one that was removed has none
 			b.disconnect()
+			b.unwatch()
 			return nil
 		})
+	}
+	if err := m.snapshots.Close(); err != nil {
+		slog.Warn("close the snapshots", "error", err)
 	}
 }
 

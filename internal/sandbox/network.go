@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -68,10 +69,13 @@ func (m *Manager) checkSecrets(caller policy.Caller, spec *api.Spec, names []str
 }
 
 // equipNetwork is for a new sandbox, whose folder exists.
-func (b *Box) equipNetwork(caller policy.Caller, settings egress.Settings) error {
+func (b *Box) equipNetwork(caller policy.Caller, settings egress.Settings, s *seed) error {
 	b.openGateway(settings)
 	if err := b.choosePorts(caller); err != nil || b.Spec.Replay == "" {
 		return err
+	}
+	if s != nil && s.parent != nil { // the upload may have expired
+		return os.Link(filepath.Join(s.parent.dir, egress.ReplayFile), filepath.Join(b.dir, egress.ReplayFile))
 	}
 	return b.manager.config.Recordings.Lend(b.Tenant, b.Spec.Replay, filepath.Join(b.dir, egress.ReplayFile))
 }
@@ -79,7 +83,7 @@ func (b *Box) equipNetwork(caller policy.Caller, settings egress.Settings) error
 func (b *Box) openGateway(settings egress.Settings) {
 	sandbox := egress.Sandbox{
 		ID: b.ID, Name: b.Spec.Name, Tenant: b.Tenant, Dir: b.dir,
-		Record: b.Spec.Record, Replay: b.Spec.Replay != "", HostImage: b.Spec.Image == api.HostImage,
+		Record: b.Spec.Record, Replay: b.Spec.Replay != "", HostImage: b.Root.Ref == api.HostImage,
 	}
 	for _, variable := range b.Root.Env {
 		if path, is := strings.CutPrefix(variable, "SSL_CERT_FILE="); is {
@@ -135,10 +139,12 @@ func (s inside) Post(ctx context.Context, post *wire.Post, data []byte) error {
 }
 
 // NetworkPolicy returns the sandbox's own, which the operator's joins.
-func (b *Box) NetworkPolicy() api.NetworkPolicy {
+func (b *Box) NetworkPolicy() api.NetworkPolicy { return b.networkSettings().Policy }
+
+func (b *Box) networkSettings() egress.Settings {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.status.Network.Policy
+	return b.status.Network
 }
 
 // SetNetwork replaces the policy. With no mode given, the sandbox keeps its own.

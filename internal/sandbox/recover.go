@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -31,12 +33,15 @@ func (m *Manager) recover(ctx context.Context) error {
 		return err
 	}
 	for b, status := range stored {
+		b.retainBase(status.Lowers)
+	}
+	for b, status := range stored {
 		// One sandbox's trouble must not keep the daemon from the others, nor from removing it.
 		if err := b.change(func() error { return b.recover(ctx, status, machines[b.ID]) }); err != nil {
 			slog.Error("recover a sandbox", "sandbox", b.ID, "error", err)
 		}
 	}
-	return m.config.Images.Collect()
+	return errors.Join(m.snapshots.Sweep(func(id string) bool { return known[id] }), m.config.Images.Collect())
 }
 
 // sweep removes what has no row, processes first, and returns the other machines.
@@ -89,6 +94,8 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 		return b.expire()
 	case err != nil:
 		errs = append(errs, b.halt(false, errStopped), b.become(api.Stopped, err.Error()))
+	case stored.Restoring != nil:
+		errs = append(errs, b.halt(false, errRolledBack), b.resumeRollback(ctx, stored.State))
 	case stored.State == api.Stopped:
 		errs = append(errs, b.halt(false, errStopped)) // of a start that was never acknowledged
 	case machine == nil:
@@ -96,12 +103,32 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 	default:
 		errs = append(errs, machine.Freeze(ctx, stored.State == api.Paused))
 	}
-	if b.Run != nil {
+	if b.throwaway() {
 		_, _, _ = m.runs.claim(ctx, name{b.Tenant, b.Run.Key}, func() (*Box, error) { return b, nil })
 		time.AfterFunc(reattachGrace, b.awaitClient)
 	}
 	defer b.log.Rest()
 	return errors.Join(append(errs, b.recoverSteps())...)
+}
+
+// retainBase keeps the layers of a machine that may still run on them.
+func (b *Box) retainBase(lowers map[string][]string) {
+	if b.lowers = lowers; len(lowers) == 0 {
+		return
+	}
+	if store, err := b.snapshots(); err == nil { // or else nothing can sweep them
+		store.Layers.Retain(b.ID, slices.Concat(slices.Collect(maps.Values(lowers))...))
+	}
+}
+
+func (b *Box) resumeRollback(ctx context.Context, was api.State) error {
+	if err := b.finishRestore(ctx); err != nil {
+		return errors.Join(err, b.become(api.Stopped, "its rollback is not finished, and a start tries again: "+err.Error()))
+	}
+	if was == api.Stopped {
+		return nil
+	}
+	return b.restart(ctx, nil, false)
 }
 
 // recoverSteps watches the jobs that may still run, and ends the other steps.

@@ -10,6 +10,8 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/image"
+	"github.com/fumehood/fumehood/internal/snapshot"
+	"github.com/fumehood/fumehood/internal/snapshot/object"
 	"github.com/fumehood/fumehood/internal/state"
 )
 
@@ -22,6 +24,11 @@ type record struct {
 	CreatedAt time.Time  `json:"created_at"`
 	Warnings  []string   `json:"warnings,omitempty"`
 	Run       *runRecord `json:"run,omitempty"` // set on a throwaway
+
+	// Base lies over the image, for each volume. First is what its upper layers began as.
+	Base   map[string][]object.ID `json:"base,omitempty"`
+	First  snapshot.Trees         `json:"first,omitempty"`
+	Origin string                 `json:"origin,omitempty"` // of a fork
 }
 
 type runRecord struct {
@@ -36,6 +43,10 @@ type status struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 
 	Network egress.Settings `json:"network"`
+
+	Kept      bool                `json:"kept,omitempty"`      // a throwaway that is one no more
+	Lowers    map[string][]string `json:"lowers,omitempty"`    // its base, as it was unpacked for the last start
+	Restoring snapshot.Trees      `json:"restoring,omitempty"` // set while its files are on their way to these
 }
 
 // rows stores sandboxes. A sandbox exists exactly while it has a row: its

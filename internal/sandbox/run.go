@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -85,7 +86,7 @@ func (m *Manager) unwarned(warnings []string) (fresh []string) {
 // held back until the sandbox is gone, so that whoever sees it does not find the
 // sandbox listed, and finds the files of its mounts handed over.
 func (b *Box) attend(emit Emit, stream func(Emit) error) error {
-	if b.Run == nil {
+	if !b.throwaway() {
 		return stream(emit)
 	}
 	release := b.hold()
@@ -106,6 +107,9 @@ func (b *Box) attend(emit Emit, stream func(Emit) error) error {
 	if err != nil || exit == nil {
 		return err
 	}
+	if !b.throwaway() {
+		exit.Kept = b.ID
+	}
 	return emit(api.Event{Exit: exit})
 }
 
@@ -119,6 +123,21 @@ func (b *Box) hold() (release func()) {
 		b.mu.Unlock()
 		b.removeIfAbandoned()
 	}
+}
+
+// keepIfChanged stops a throwaway, and keeps it if it has work in a cow mount.
+func (b *Box) keepIfChanged() (kept bool, err error) {
+	if !slices.ContainsFunc(b.Spec.Mounts, isCopy) || b.status.Kept {
+		return b.status.Kept, nil
+	}
+	if err = b.halt(false, errStopped); err == nil && !b.changedCopy(b.manager.ctx) {
+		return false, nil
+	}
+	b.manager.runs.retire(b)
+	next := b.status
+	next.Kept = true
+	b.show(next)
+	return true, errors.Join(err, b.become(api.Stopped, "its run changed a cow mount"))
 }
 
 // removeIfAbandoned removes a throwaway that has no client, once any command
@@ -143,6 +162,9 @@ func (b *Box) removeIfAbandoned() {
 	started := b.manager.background(func() {
 		defer close(removed)
 		err := b.change(func() error {
+			if kept, err := b.keepIfChanged(); kept {
+				return err
+			}
 			if err := b.unlist(); err != nil {
 				return err
 			}

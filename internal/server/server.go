@@ -73,6 +73,7 @@ func Listen(config Config) (*Server, error) {
 	s.networkRoutes()
 	s.approvalRoutes()
 	s.secretRoutes()
+	s.snapshotRoutes()
 	s.imageRoutes()
 	s.tokenRoutes()
 	s.daemonRoutes()

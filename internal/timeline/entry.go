@@ -45,6 +45,10 @@ type Ending struct {
 	Denials  []api.Denial  `json:"denials,omitempty"`
 	Error    *api.Error    `json:"error,omitempty"`
 	Output   Tail          `json:"output,omitzero"`
+
+	Checkpoint  string       `json:"checkpoint,omitempty"`
+	Changes     []api.Change `json:"changes,omitempty"`
+	MoreChanges bool         `json:"more_changes,omitempty"`
 }
 
 // Entry is a step as it was recorded.
@@ -63,6 +67,7 @@ func (e Entry) Summary() api.Step {
 		outcome := end.Outcome()
 		step.DurationMS, step.TimedOut, step.Denials = outcome.DurationMS, outcome.TimedOut, outcome.Denials
 		step.ExitCode, step.Error = end.ExitCode, end.Error
+		step.Checkpoint, step.Changes, step.MoreChanges = end.Checkpoint, end.Changes, end.MoreChanges
 	}
 	return step
 }

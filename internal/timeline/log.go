@@ -39,6 +39,7 @@ type Log struct {
 	size  int64
 	steps []place // of step i+1
 	keys  map[string]int
+	news  chan struct{} // nil while nobody waits
 }
 
 type place struct{ begin, end extent }
@@ -141,7 +142,32 @@ func (l *Log) append(entry line) error {
 		return fmt.Errorf("record the step: %w", err)
 	}
 	l.index(entry, len(text))
+	l.announce()
 	return nil
+}
+
+// News returns a channel that closes at the next line, or the next [Log.Rest].
+func (l *Log) News() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.news == nil {
+		l.news = make(chan struct{})
+	}
+	return l.news
+}
+
+func (l *Log) announce() {
+	if l.news != nil {
+		close(l.news)
+		l.news = nil
+	}
+}
+
+// Last returns the latest step that has begun, or 0.
+func (l *Log) Last() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.steps)
 }
 
 // Rest closes the log's file until the next step.
@@ -150,6 +176,7 @@ func (l *Log) Rest() {
 	defer l.mu.Unlock()
 	_ = l.file.Close() // nil unless a step was written, which has reported any failure
 	l.file = nil
+	l.announce()
 }
 
 // Keyed returns the latest step that began with an idempotency key, or 0.

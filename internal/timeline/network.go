@@ -18,7 +18,8 @@ const (
 	// networkFileSize is where a file is set aside, in place of the one before.
 	// A sandbox decides how many events there are, so they need a bound.
 	networkFileSize = 32 << 20
-	olderSuffix     = ".1"
+	// OlderSuffix ends the name of the file that was set aside.
+	OlderSuffix = ".1"
 )
 
 // networkLine is an event, or the format with which each file opens.
@@ -47,7 +48,7 @@ func (l *NetworkLog) Add(event *api.NetworkEvent) error {
 	defer l.mu.Unlock()
 	if l.size >= networkFileSize {
 		l.rest()
-		if err := os.Rename(l.Path, l.Path+olderSuffix); err != nil {
+		if err := os.Rename(l.Path, l.Path+OlderSuffix); err != nil {
 			return err
 		}
 	}
@@ -85,7 +86,7 @@ func (l *NetworkLog) Snapshot() (each func(visit func(*api.NetworkEvent)) error)
 	var files []*os.File
 	var parts []io.Reader
 	var failure error
-	for _, path := range []string{l.Path + olderSuffix, l.Path} {
+	for _, path := range []string{l.Path + OlderSuffix, l.Path} {
 		file, err := os.Open(path)
 		if err == nil {
 			size, _ := file.Seek(0, io.SeekEnd) // it cannot fail

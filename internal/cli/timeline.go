@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/client"
+)
+
+// shownDetails bounds each list beneath a step.
+const shownDetails = 8
+
+func (a *app) timelineCommand() *cobra.Command {
+	var follow, jsonLines bool
+	cmd := &cobra.Command{
+		Use:   "timeline BOX",
+		Short: "List every action taken in a sandbox",
+		Long: `List each step with its command and exit, and beneath it its requests, its
+denials and, if the sandbox has --checkpoint, the files that it changed.`,
+		Example: `  fumehood timeline dev
+  fumehood timeline dev -f
+  fumehood timeline dev --jsonl >steps.jsonl`,
+		Args: cobra.MatchAll(takes(1, 1), func(cmd *cobra.Command, _ []string) error {
+			if a.json && (follow || jsonLines) {
+				return misuse(cmd, "--json prints one value; use --jsonl alone")
+			}
+			return nil
+		}),
+		ValidArgsFunction: completeBox,
+		RunE: a.withBox(func(ctx context.Context, box client.Box, _ []string) error {
+			show := a.printStep
+			if jsonLines {
+				show = func(step api.Step) error { return a.printJSON(step) }
+			}
+			// This also finds a wrong name before the heading is out.
+			steps, err := box.Timeline(ctx)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(steps)
+			}
+			if !jsonLines {
+				fmt.Fprintf(a.stdout, stepFormat+"\n", "STEP", "STARTED", "TOOK", "RESULT", "ACTION", "WHAT")
+			}
+			if follow {
+				return followSteps(ctx, box, show)
+			}
+			for i := 0; i < len(steps) && err == nil; i++ {
+				err = show(steps[i])
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "print each step when it ends, until the sandbox is removed")
+	cmd.Flags().BoolVar(&jsonLines, "jsonl", false, "print a line of JSON for each step")
+	return cmd
+}
+
+func followSteps(ctx context.Context, box client.Box, show func(api.Step) error) error {
+	for step, err := range box.Follow(ctx, 0) {
+		if err == nil {
+			err = show(step)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stepFormat has fixed widths, since a follower does not know the later rows.
+const stepFormat = "%-5s %-9s %-8s %-18s %-9s %s"
+
+func (a *app) printStep(step api.Step) error {
+	var requests, denials []string
+	for _, event := range step.Network {
+		switch {
+		case event.Verdict == api.Deny:
+		case event.Kind == api.Request:
+			requests = append(requests, fmt.Sprintf("%s %s %d", event.Method, clipped(event.URL), event.Status))
+		case event.Kind == api.Connection && !strings.HasPrefix(event.Protocol, "http"):
+			requests = append(requests, fmt.Sprintf("%s %s:%d", event.Protocol, event.Host, event.Port))
+		}
+	}
+	for _, denial := range step.Denials {
+		denials = append(denials, fmt.Sprintf("denied %s %s (rule: %s)", denial.Kind, clipped(denial.Target), denial.Rule))
+	}
+	lines := []string{fmt.Sprintf(stepFormat, strconv.Itoa(step.Step), when(step.StartedAt), took(step.DurationMS), stepResult(step), step.Action, clipped(stepSubject(step)))}
+	for _, details := range [][]string{changeLines(step.Changes), requests, denials} {
+		if len(details) > shownDetails {
+			details = append(details[:shownDetails], "…")
+		}
+		for _, detail := range details {
+			lines = append(lines, "      "+detail)
+		}
+	}
+	return a.printLines(lines)
+}
+
+func stepSubject(step api.Step) string {
+	switch {
+	case step.Argv != nil:
+		return shellWords(step.Argv)
+	case step.Action == api.ActionRollback:
+		return "to " + step.To
+	case step.To != "":
+		return step.Path + " -> " + step.To
+	default:
+		return step.Path
+	}
+}
+
+func stepResult(step api.Step) string {
+	result := "ok"
+	switch {
+	case step.Running:
+		result = "running"
+	case step.TimedOut:
+		result = "timed out"
+	case step.ExitCode != nil:
+		result = "exit " + strconv.Itoa(*step.ExitCode)
+	case step.Error != nil:
+		result = string(step.Error.Code)
+	}
+	if len(step.Denials) > 0 {
+		result += fmt.Sprintf(", %d denied", len(step.Denials))
+	}
+	return result
+}

@@ -1,0 +1,69 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/timeline"
+)
+
+// Timeline returns every step, oldest first.
+func (b *Box) Timeline() ([]api.Step, error) {
+	steps := []api.Step{}
+	err := b.log.Each(func(entry timeline.Entry) { steps = append(steps, entry.Summary()) })
+	return steps, errors.Join(err, b.addTraffic(steps))
+}
+
+// addTraffic needs the steps in order.
+func (b *Box) addTraffic(steps []api.Step) error {
+	events, err := b.NetworkEvents()
+	for _, event := range events {
+		if i, found := slices.BinarySearchFunc(steps, event.Step, func(s api.Step, step int) int { return s.Step - step }); found {
+			steps[i].Network = append(steps[i].Network, event)
+		}
+	}
+	return err
+}
+
+// Follow emits each step past the first after, once it has ended, until the
+// sandbox is removed.
+func (b *Box) Follow(ctx context.Context, after int, emit func(api.Step) error) error {
+	var waiting []int
+	for {
+		news := b.log.News()
+		b.mu.Lock()
+		removed := b.removed
+		b.mu.Unlock()
+		for last := b.log.Last(); after < last; after++ {
+			waiting = append(waiting, after+1)
+		}
+		var ended []api.Step
+		waiting = slices.DeleteFunc(waiting, func(step int) bool {
+			entry, err := b.log.Entry(step)
+			if err == nil && entry.End != nil {
+				ended = append(ended, entry.Summary())
+			}
+			return err != nil || entry.End != nil // its file goes with the sandbox
+		})
+		if len(ended) > 0 {
+			if err := b.addTraffic(ended); err != nil {
+				return err
+			}
+		}
+		for _, step := range ended {
+			if err := emit(step); err != nil {
+				return err
+			}
+		}
+		if removed {
+			return nil
+		}
+		select {
+		case <-news:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
