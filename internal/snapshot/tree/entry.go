@@ -54,7 +54,8 @@ type Attribute struct{ Name, Value string }
 func (e *Entry) Equal(other *Entry) bool {
 	a, b := *e, *other
 	a.Name, b.Name = "", ""
-	return string(a.encode(nil)) == string(b.encode(nil))
+	var left, right [128]byte // enough for most, with no allocation
+	return string(a.encode(left[:0])) == string(b.encode(right[:0]))
 }
 
 // Each object but a file's bytes opens with one of these, which is also its version.

@@ -42,6 +42,11 @@ func readNode(objects object.Getter, id object.ID, depth int) (n node, err error
 	}
 	err = read(objects, id, func(tag byte, d *decoder) {
 		d.failed = tag != leafTag && (tag != branchTag || depth >= maxDepth)
+		if tag == branchTag {
+			n.children = make([]child, 0, fanOut)
+		} else {
+			n.entries = make([]Entry, 0, min(len(d.data)/len(id)/2+1, leafSize)) // a file's is about two ids long
+		}
 		for tag == branchTag && len(n.children) < fanOut {
 			c := child{count: d.number()}
 			if c.count > 0 {
@@ -213,23 +218,25 @@ func compare(objects object.Getter, before, after object.ID, depth int, found []
 		}
 		return found, err
 	}
-	pairs := map[string][2]*Entry{}
 	for side, id := range [...]object.ID{before, after} {
-		entries := nodes[side].entries
 		if nodes[side].children != nil {
-			if entries, err = collect(objects, id, depth, nil); err != nil {
+			if nodes[side].entries, err = collect(objects, id, depth, nil); err != nil {
 				return nil, err
 			}
-		}
-		for i, e := range entries {
-			pair := pairs[e.Name]
-			pair[side] = &entries[i]
-			pairs[e.Name] = pair
+			slices.SortFunc(nodes[side].entries, byName)
 		}
 	}
-	for name, pair := range pairs {
-		if pair[0] == nil || pair[1] == nil || !pair[0].Equal(pair[1]) {
-			found = append(found, Difference{name, pair[0], pair[1]})
+	for a, b := nodes[0].entries, nodes[1].entries; len(a)+len(b) > 0; {
+		switch {
+		case len(b) == 0 || (len(a) > 0 && a[0].Name < b[0].Name):
+			found, a = append(found, Difference{a[0].Name, &a[0], nil}), a[1:]
+		case len(a) == 0 || b[0].Name < a[0].Name:
+			found, b = append(found, Difference{b[0].Name, nil, &b[0]}), b[1:]
+		default:
+			if !a[0].Equal(&b[0]) {
+				found = append(found, Difference{a[0].Name, &a[0], &b[0]})
+			}
+			a, b = a[1:], b[1:]
 		}
 	}
 	return found, nil
