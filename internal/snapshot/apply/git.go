@@ -60,8 +60,10 @@ func (g git) run(ctx context.Context, stdin io.Reader, args ...string) (string, 
 	command.Dir, command.Env, command.Stdin, command.Stderr = g.dir, g.env, stdin, &stderr
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: g.owner}
 	stdout, err := command.Output()
-	if err != nil {
-		return "", fmt.Errorf("git: %.500s", cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
+	if err != nil && stderr.Len() > 0 {
+		return "", fmt.Errorf("git: %.500s", strings.TrimSpace(stderr.String()))
+	} else if err != nil {
+		return "", fmt.Errorf("git in %s, as its owner: %w", g.dir, err)
 	}
 	return strings.TrimSuffix(string(stdout), "\n"), nil
 }

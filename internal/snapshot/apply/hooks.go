@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,17 +21,26 @@ func executedByGit(ctx context.Context, s *source, folder string) ([]string, err
 	} else if err != nil {
 		return nil, err
 	}
-	// Outside a repository this fails, and the user's own settings still count.
-	top, hooks := git.dir, []string{filepath.Join(git.dir, ".git/hooks")}
-	if found, err := git.output(ctx, "", "rev-parse", "--show-toplevel"); err == nil {
-		top = found
+	// These questions run nothing, so they may be asked of anyone's repository.
+	ask := func(args ...string) (string, error) {
+		return git.output(ctx, "", append([]string{"-c", "safe.directory=*"}, args...)...)
 	}
-	if found, err := git.output(ctx, "", "rev-parse", "--git-common-dir"); err == nil {
-		hooks = append(hooks, git.locate(git.dir, found+"/hooks"))
+	list := []string{"config", "--list", "--show-origin", "-z"}
+	settings, err := ask(list...)
+	if errors.Is(err, fs.ErrPermission) { // the owner cannot reach the folder
+		git.owner = nil
+		settings, err = ask(list...)
 	}
-	settings, err := git.output(ctx, "", "config", "--list", "--show-origin", "-z")
 	if err != nil {
 		return nil, api.Errorf(api.Conflict, "cannot tell where git keeps the hooks of %s: %v", git.dir, err)
+	}
+	// Outside a repository these fail, and the user's own settings still count.
+	top, hooks := git.dir, []string{filepath.Join(git.dir, ".git/hooks")}
+	if found, err := ask("rev-parse", "--show-toplevel"); err == nil {
+		top = found
+	}
+	if found, err := ask("rev-parse", "--git-common-dir"); err == nil {
+		hooks = append(hooks, git.locate(git.dir, found+"/hooks"))
 	}
 	var paths []string
 	for fields := strings.Split(settings, "\x00"); len(fields) >= 2; fields = fields[2:] {
@@ -55,7 +65,9 @@ func executedByGit(ctx context.Context, s *source, folder string) ([]string, err
 		paths = append(paths, dir)
 		entries, _ := os.ReadDir(dir) // there may be none
 		for _, entry := range entries {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
+			if entry.Type() == fs.ModeSymlink {
+				paths = append(paths, filepath.Join(dir, entry.Name()))
+			}
 		}
 	}
 	return within(s.path, paths), nil

@@ -220,7 +220,7 @@ func (p *plan) consider(name string, before, after *diff.Node) error {
 	}
 	if it.want.Mode&setID != 0 && !named {
 		p.holdBack(name, "its setuid and setgid bits are left off")
-		if it.want.Mode &^= setID; it.want == base {
+		if it.want = it.want.withoutSetID(); it.want == base {
 			return nil
 		}
 	}
@@ -232,7 +232,8 @@ func (p *plan) add(it *item, base state) (err error) {
 		return err
 	}
 	switch {
-	case it.host == base || it.host == it.want:
+	case it.host == it.want:
+	case it.host.withoutSetID() == base.withoutSetID(): // a capture has no such bits
 	case it.host.Kind == tree.Folder && it.want.Kind == tree.Folder && base.Kind != tree.Folder:
 		it.host = it.want // both made it, and the host's stays as it is
 	default:

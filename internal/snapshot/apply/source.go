@@ -67,7 +67,9 @@ func (s *source) at(op, name string, do func(folder int, base string) error) err
 
 // stat returns zeros for what is absent.
 func (s *source) stat(name string) (stat unix.Stat_t, err error) {
-	err = s.at("stat", name, func(folder int, base string) error { return unix.Fstatat(folder, base, &stat, unix.AT_SYMLINK_NOFOLLOW) })
+	err = s.at("stat", name, func(folder int, base string) error {
+		return unix.Fstatat(folder, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	})
 	if isAbsent(err) {
 		return unix.Stat_t{}, nil
 	}
@@ -130,6 +132,11 @@ type state struct {
 }
 
 const setID = unix.S_ISUID | unix.S_ISGID
+
+func (s state) withoutSetID() state {
+	s.Mode &^= setID
+	return s
+}
 
 func newState(kind tree.Kind, mode uint32) state {
 	switch kind {

@@ -119,13 +119,13 @@ func (t *transaction) swap(s *source, steps []step) error {
 		if err := t.reached(); err != nil {
 			return err
 		}
-		err := t.take(s, st, t.staged(i))
-		if isAbsent(err) || errors.Is(err, fs.ErrExist) {
+		switch err := t.take(s, st, t.staged(i)); {
+		case isAbsent(err) || errors.Is(err, fs.ErrExist):
 			return api.Errorf(api.Conflict, "nothing was applied: %q changed on the host", path.Join(s.path, string(st.Path)))
-		} else if errors.Is(err, unix.EXDEV) || errors.Is(err, unix.EBUSY) {
+		case errors.Is(err, unix.EXDEV) || errors.Is(err, unix.EBUSY):
 			return api.Errorf(api.Unsupported, "nothing was applied: %q is on another mount than %s", path.Join(s.path, string(st.Path)), s.path).
 				WithHint("name the other paths, and take this one from 'fumehood diff --patch'")
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 	}
