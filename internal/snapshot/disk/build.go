@@ -102,6 +102,11 @@ func (b *builder) fill(f *folder, e *tree.Entry) error {
 			return f.blame(entry.Name, err)
 		}
 	}
+	if slices.ContainsFunc(entries, func(e tree.Entry) bool { return e.Kind == tree.Whiteout }) {
+		if err := b.owners.noteWhiteouts(f); err != nil {
+			return err
+		}
+	}
 	// Last, or else its entries would change its time and inherit its access list.
 	return b.owners.apply(f, ".", f.fd, e)
 }
@@ -222,6 +227,13 @@ func (o Owners) apply(in *folder, name string, fd int, e *tree.Entry) error {
 	}
 	times := []unix.Timespec{unix.NsecToTimespec(e.Accessed), unix.NsecToTimespec(e.Modified)}
 	return os.NewSyscallError("set times", unix.UtimesNanoAt(in.fd, name, times, unix.AT_SYMLINK_NOFOLLOW))
+}
+
+// noteWhiteouts keeps an overlay from listing them in a folder that merges with no
+// other. It looks for them only in one that has an origin, which may be empty.
+func (o Owners) noteWhiteouts(f *folder) error {
+	origin := strings.TrimSuffix(o.Privilege.OpaqueAttribute(), "opaque") + "origin"
+	return ignore(unix.Fsetxattr(f.fd, origin, nil, unix.XATTR_CREATE), unix.EEXIST)
 }
 
 // reapply is apply for a folder that may have attributes already.

@@ -62,12 +62,12 @@ func (o Owners) translate(name, value string, toDisk bool) (string, error) {
 	switch name {
 	case capabilityAttribute:
 		var root uint32
-		if toDisk {
+		if toDisk && o.Privilege != store.SingleID { // there, only the daemon's own id exists
 			root, _ = o.swap(0, 0)
 		}
 		return capabilitiesFor(root, value)
 	case accessListAttribute, defaultACLAttribute:
-		return o.swapList(value)
+		return o.swapList(value, toDisk)
 	}
 	return value, nil
 }
@@ -88,7 +88,7 @@ func capabilitiesFor(root uint32, value string) (string, error) {
 }
 
 // swapList swaps the ids that an access control list names.
-func (o Owners) swapList(value string) (string, error) {
+func (o Owners) swapList(value string, toDisk bool) (string, error) {
 	const header, size, namedUser, namedGroup = 4, 8, 2, 8
 	data := []byte(value)
 	for at := header; at+size <= len(data); at += size {
@@ -101,7 +101,7 @@ func (o Owners) swapList(value string) (string, error) {
 		default:
 			continue
 		}
-		if err := o.check(id, id); err != nil {
+		if err := o.check(id, id); err != nil && toDisk {
 			return "", err
 		}
 		binary.LittleEndian.PutUint32(data[at+4:], id)

@@ -94,7 +94,7 @@ func (p *pass) nodeOf(stat *unix.Stat_t) *node {
 }
 
 func (p *pass) readFolder(f *folder, n *node, stat *unix.Stat_t) (err error) {
-	l := n.listing
+	l, settled := n.listing, hasTicked(stat.Ctim)
 	// A new folder may have the inode number of an old one, but never its handle.
 	if known := p.watch.add(f, ".", n); !known && p.watch != nil {
 		l.whole = true
@@ -123,6 +123,10 @@ func (p *pass) readFolder(f *folder, n *node, stat *unix.Stat_t) (err error) {
 	}
 
 	e := p.owners.describe(stat)
+	if n.settled && n.ctime == stat.Ctim.Nano() {
+		e.Accessed = n.entry.Accessed // the host's listing it is no change
+	}
+	n.ctime, n.settled = stat.Ctim.Nano(), settled
 	if e.Content, err = tree.Edit(p.space, n.entry.Content, changes); err != nil {
 		return err
 	}
@@ -187,7 +191,7 @@ func (p *pass) refresh(f *folder, name string, n *node, stat *unix.Stat_t) (err 
 	if !unchanged || p.scan {
 		p.watch.add(f, name, n)
 	}
-	if p.stopped {
+	if p.stopped || p.scan {
 		delete(p.held, n)
 	}
 	isFile := n.entry.Kind == tree.File

@@ -50,7 +50,7 @@ func probe() error {
 	if err != nil {
 		return err
 	}
-	defer func() { go unix.Close(q.fd) }() //nolint:errcheck // closing takes milliseconds, and cannot fail
+	defer func() { go unix.Close(q.fd) }() // which takes milliseconds
 
 	// Only the folder is marked, as it is once the kernel has dropped a file from its cache.
 	w, file := q.newWatch(top), new(node)

@@ -12,6 +12,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/snapshot/object"
 	"github.com/fumehood/fumehood/internal/snapshot/tree"
+	"github.com/fumehood/fumehood/internal/store"
 )
 
 // stageName is the folder, beside an upper layer, that holds what a restore will move in.
@@ -35,6 +36,7 @@ type step struct {
 	staged string      // its replacement
 	folder *tree.Entry // it stays, and becomes this by its steps
 	steps  []step
+	hides  bool // the replacement is a whiteout
 }
 
 // Prepare writes all that the folder at path lacks of target beside it. Its sandbox
@@ -68,6 +70,9 @@ func (u *Upper) prepare(ctx context.Context, path string, target object.ID) (*Re
 	if target.IsZero() {
 		after.Modified = time.Now().UnixNano()
 		after.Accessed = after.Modified
+		if u.owners.Privilege == store.SingleID { // it has no root
+			after.UID, after.GID = u.owners.swap(0, 0)
+		}
 	}
 	if err == nil {
 		r.plan, err = r.planFolder(new(folder), &u.mirror.top.entry, &after)
@@ -93,6 +98,7 @@ func (r *Restore) planFolder(at *folder, before, after *tree.Entry) (step, error
 		case d.Old != nil && d.Old.Kind == tree.Folder && d.New.Kind == tree.Folder:
 			next, err = r.planFolder(&folder{parent: at, name: d.Name, depth: at.depth + 1}, d.Old, d.New)
 		default:
+			next.hides = d.New.Kind == tree.Whiteout
 			next.staged, err = r.stage(at, d.New)
 		}
 		if err != nil {
@@ -177,6 +183,9 @@ func (r *Restore) carryOut(f *folder, plan *step, n *node) error {
 			err = f.enter(s.name, func(sub *folder) error { return r.carryOut(sub, &s, n.listing.children[s.name].node) })
 		} else if s.staged != "" {
 			err = unix.Renameat(r.builder.shelf.fd, s.staged, f.fd, s.name)
+		}
+		if err == nil && s.hides {
+			err = r.upper.owners.noteWhiteouts(f)
 		}
 		if err != nil {
 			return f.blame(s.name, err)

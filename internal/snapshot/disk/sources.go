@@ -109,11 +109,12 @@ var errChanged = api.Errorf(api.Conflict, "it kept changing while it was read").
 
 func (r sourceReader) read(path string, before *seen) (source, error) {
 	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if errors.Is(err, unix.ELOOP) {
+	switch {
+	case errors.Is(err, unix.ELOOP):
 		return source{}, api.Errorf(api.Conflict, "part of that path has become a link")
-	} else if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+	case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR):
 		return source{}, api.Errorf(api.Invalid, "there is no such folder")
-	} else if err != nil {
+	case err != nil:
 		return source{}, err
 	}
 	f := &folder{fd: fd}

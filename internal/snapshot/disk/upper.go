@@ -105,7 +105,7 @@ func (u *Upper) capture(ctx context.Context, top *folder, stopped bool) error {
 func (u *Upper) run(top *folder, p *pass) (err error) {
 	u.passes++
 	p.mirror, p.space, p.owners, p.watch, p.number = u.mirror, u.space, u.owners, u.watch, u.passes
-	if u.watch != nil && !u.watch.beginPass() {
+	if u.watch != nil && !u.watch.beginPass(u.mirror) {
 		p.scan = true
 	}
 	before, revision := u.mirror.top, uint32(0)

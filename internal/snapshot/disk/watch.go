@@ -119,7 +119,7 @@ func (w *watch) isQuiet() bool {
 }
 
 // beginPass turns the events so far into suspects, and reports whether none was missed.
-func (w *watch) beginPass() (complete bool) {
+func (w *watch) beginPass(m *mirror) (complete bool) {
 	w.queue.mu.Lock()
 	w.queue.drain()
 	touched, crowded, names, lost := w.touched, w.crowded, w.names, w.lost
@@ -128,6 +128,7 @@ func (w *watch) beginPass() (complete bool) {
 	w.queue.mu.Unlock()
 
 	for n := range touched {
+		delete(m.held, n) // it may have been closed
 		if n.suspect(); crowded[n] {
 			n.listing.whole = true
 		}
