@@ -2,6 +2,11 @@
 # Runs in the guest, as a service, with the programs and tests in /opt.
 set -u
 
+if [[ -e /opt/was-cut ]]; then
+	/opt/power.sh restore
+	exec stty -F /dev/ttyS1 sane
+fi
+
 # Weights count only on a disk that is shared out. The cost model does that, and
 # here it makes one disk slow enough for two emulated readers to compete for it.
 head -c 16M /dev/zero >/opt/contested
@@ -28,4 +33,5 @@ done
 
 echo
 if ((${#failed[@]} == 0)); then echo "Everything passed."; else printf 'Failed %s\n' "${failed[@]}"; fi
-stty -F /dev/ttyS1 sane # this waits until all output has left, and the power goes next
+/opt/power.sh cut
+stty -F /dev/ttyS1 sane # this waits until all output has left

@@ -23,9 +23,9 @@ export CGO_ENABLED=0 # the race detector is too slow under emulation
 go build -trimpath -o "$work/payload/" ./cmd/...
 go test -trimpath -c -o "$work/payload/" ./internal/driver/native
 scripts/tool.sh runsc
-install -m 755 .tools/bin/runsc scripts/vm/{guest,limits}.sh "$work/payload"
+install -m 755 .tools/bin/runsc scripts/vm/{guest,limits,power}.sh "$work/payload"
 echo "${RUN:-}" >"$work/payload/pattern"
-mkfs.ext4 -qF -d "$work/payload" "$work/payload.ext4" 256M >/dev/null
+mkfs.ext4 -qF -d "$work/payload" "$work/payload.ext4" 512M >/dev/null
 
 kernel_options=(
 	root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off
@@ -36,16 +36,27 @@ kernel_options=(
 	systemd.run_success_action=poweroff-immediate systemd.run_failure_action=poweroff-immediate
 )
 
-say "Booting"
-timeout --foreground 30m qemu-system-x86_64 -nodefaults -no-reboot -display none -nic none \
-	-accel tcg -cpu max -smp 2 -m 2G \
-	-kernel "$image/kernel" -initrd "$image/initrd" -append "${kernel_options[*]}" \
-	-drive "file=$image/root.ext4,format=raw,if=virtio,snapshot=on" \
-	-drive "file=$work/payload.ext4,format=raw,if=virtio" \
-	-serial "file:$work/console" -serial stdio </dev/null | sed -u 's/\r$//' | tee "$work/output" || true
+boot() {
+	timeout --foreground 30m qemu-system-x86_64 -nodefaults -no-reboot -display none -nic none \
+		-accel tcg -cpu max -smp 2 -m 2G \
+		-kernel "$image/kernel" -initrd "$image/initrd" -append "${kernel_options[*]}" \
+		-drive "file=$image/root.ext4,format=raw,if=virtio,snapshot=on" \
+		-drive "file=$work/payload.ext4,format=raw,if=virtio" \
+		-serial "file:$work/console" -serial stdio </dev/null | sed -u 's/\r$//' | tee -a "$work/output" || true
+}
 
-if ! grep -qx 'Everything passed.' "$work/output"; then
+fail() {
 	say "The end of the guest's console"
 	tail -n 30 "$work/console"
-	die "the guest's tests failed"
-fi
+	die "$1"
+}
+
+say "Booting"
+boot
+grep -qx 'Everything passed.' "$work/output" || fail "the guest's tests failed"
+
+say "Booting after the power cut"
+boot
+sum=$(sed -n 's/^before the cut: //p' "$work/output")
+[[ -n $sum && $(grep -cF ": $sum" "$work/output") == 3 ]] || fail "the named snapshot did not survive the power cut"
+say "The named snapshot survived"
