@@ -8,6 +8,8 @@ import (
 	"path"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest"
@@ -32,6 +34,11 @@ func main() {
 		}
 	case wire.ServeMode:
 		err = guest.Serve(fdpass.Polled(wire.ControlFD))
+	case wire.StdinMode:
+		var control int // package os may have given the original to the poller already
+		if control, err = unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			err = guest.Serve(fdpass.Polled(control))
+		}
 	case process.LimitedMode:
 		err = process.ExecLimited(os.Args[2:])
 	case wire.SelfTestMode:

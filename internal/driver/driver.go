@@ -46,6 +46,8 @@ type Spec struct {
 	// Restore is a folder that a [Checkpointer] filled, when the files were as they
 	// are now. Its processes go on, and the start returns once they do.
 	Restore string `json:",omitempty"`
+	// RestoreOnce has a start that succeeds remove that folder's [CheckpointMark].
+	RestoreOnce bool `json:",omitempty"`
 
 	api.Limits
 	Mounts   []api.Mount // sources have no links in their paths
@@ -87,9 +89,6 @@ type Machine interface {
 	Cause() string
 
 	Usage(context.Context) (Usage, error)
-	// Processes lists its processes, as the host numbers them. It is cheap enough
-	// for every command.
-	Processes() []int
 	// Breaches counts how often limits were hit. It is cheap enough for every command.
 	Breaches() Breaches
 	// Blocked returns and forgets the denials that one job has caused.
@@ -103,11 +102,16 @@ type Machine interface {
 	HandOver(context.Context) error
 }
 
+// CheckpointMark is the file without which a checkpoint's folder is of no use. If
+// the daemon dies during a checkpoint, it is removed before the processes run on.
+const CheckpointMark = "checkpoint.json"
+
 // Checkpointer is a [Machine] of a tier that has [GateMemorySnapshots].
 type Checkpointer interface {
 	// Checkpoint saves the processes in dir, an empty folder, and calls still
 	// before they run on. With stop they never do, unless it fails. Every
-	// connection to the guest ends. The machine must not be frozen.
+	// connection to the guest ends; see [wire.Client.Hold]. The machine must not be
+	// frozen. Nothing is synced to the disk.
 	Checkpoint(ctx context.Context, dir string, still func() error, stop bool) error
 }
 

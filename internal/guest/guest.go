@@ -37,16 +37,29 @@ func Serve(control *os.File) error {
 		}
 	}
 	jobs := process.NewTable(setup, cgroups)
+	open := connections{files: map[wire.Conn]bool{}}
 	for {
-		connections, err := fdpass.Receive(control, &struct{}{})
+		var message wire.Control
+		fds, err := fdpass.Receive(control, &message)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		for _, fd := range connections {
-			go wire.Serve(fdpass.Polled(fd), dispatch(jobs, &setup))
+		for _, fd := range fds {
+			if setup.Savable {
+				open.serve(newAloof(fd), dispatch(jobs, &setup))
+			} else {
+				open.serve(fdpass.Polled(fd), dispatch(jobs, &setup))
+			}
+		}
+		if message.LetGo != 0 {
+			open.closeAll()
+			if err := jobs.LetGo(); err != nil {
+				message.Error = err.Error()
+			}
+			_ = fdpass.Send(control, message) // if the keeper has gone, the next read says so
 		}
 	}
 }
@@ -72,6 +85,9 @@ func dispatch(jobs *process.Table, setup *wire.Setup) wire.Handler {
 			return acknowledge(jobs.Resize(request.Resize))
 		case request.Jobs != nil:
 			return stream.Send(jobs.Outputs())
+		case request.Renumber != nil:
+			jobs.Renumber(*request.Renumber)
+			return acknowledge(nil)
 		case request.File != nil:
 			return files.Serve(stream, request.File)
 		case request.Post != nil:

@@ -29,6 +29,9 @@ type Client struct {
 	mu      sync.Mutex
 	streams map[*Stream]bool // nil once closed
 	idle    []*Stream
+	firm    int           // calls under way that a hold must wait for
+	settled chan struct{} // closes when there are none, if a hold is waiting
+	held    chan struct{} // closes at the end of a hold
 }
 
 // Connect greets the guest that dial reaches. A frozen one answers when it thaws.
@@ -64,6 +67,8 @@ type call struct {
 	stop   func() bool
 	// whole says that the guest has sent all of its reply and awaits the next call.
 	whole bool
+	// loose says that a hold may cut it.
+	loose bool
 }
 
 // open starts a call, which ends when ctx does or when it is closed.
@@ -81,12 +86,21 @@ func (c *Client) open(ctx context.Context, request Request) (*call, error) {
 	return opened, nil
 }
 
-func (c *Client) take(ctx context.Context) (*Stream, error) {
+func (c *Client) take(ctx context.Context) (_ *Stream, err error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if err := c.awaitRelease(ctx); err != nil {
+		return nil, err
+	}
+	c.firm++
+	defer func() {
+		if err != nil {
+			c.dropFirm()
+		}
+	}()
 	if last := len(c.idle) - 1; last >= 0 {
 		stream := c.idle[last]
 		c.idle = c.idle[:last]
@@ -113,7 +127,10 @@ func (k *call) Close() {
 	c := k.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if k.stop() && k.whole && c.streams != nil && len(c.idle) < maxIdle {
+	if !k.loose {
+		c.dropFirm()
+	}
+	if k.stop() && k.whole && c.streams[k.Stream] && len(c.idle) < maxIdle {
 		k.rest()
 		c.idle = append(c.idle, k.Stream)
 		return

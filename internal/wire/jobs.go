@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/fumehood/fumehood/api"
@@ -10,15 +11,32 @@ import (
 // Start runs a job and passes its start and output to emit. It returns how the
 // job ended, or nil for a background job that is running.
 func (c *Client) Start(ctx context.Context, start *Start, emit func(api.Event) error) (*Exit, error) {
-	return c.stream(ctx, Request{Start: start}, 0, emit)
+	return c.stream(ctx, Request{Start: start}, Attach{Job: start.Job, Follow: true}, emit)
 }
 
 // Attach is like [Client.Start] for a job that has started.
 func (c *Client) Attach(ctx context.Context, attach *Attach, emit func(api.Event) error) (*Exit, error) {
-	return c.stream(ctx, Request{Attach: attach}, attach.Offset, emit)
+	return c.stream(ctx, Request{Attach: attach}, *attach, emit)
 }
 
-func (c *Client) stream(ctx context.Context, request Request, offset int64, emit func(api.Event) error) (*Exit, error) {
+// errCut is how a stream ends at a hold.
+var errCut = errors.New("the stream was cut")
+
+// stream follows a job. If a hold cuts it, it goes on with rest, from where it was.
+func (c *Client) stream(ctx context.Context, request Request, rest Attach, emit func(api.Event) error) (*Exit, error) {
+	exit, err := c.streamOnce(ctx, request, &rest.Offset, emit)
+	for errors.Is(err, errCut) {
+		exit, err = c.streamOnce(ctx, Request{Attach: &rest}, &rest.Offset, func(event api.Event) error {
+			if event.Started != nil {
+				return nil
+			}
+			return emit(event)
+		})
+	}
+	return exit, err
+}
+
+func (c *Client) streamOnce(ctx context.Context, request Request, offset *int64, emit func(api.Event) error) (*Exit, error) {
 	stream, err := c.open(ctx, request)
 	if err != nil {
 		return nil, err
@@ -26,6 +44,9 @@ func (c *Client) stream(ctx context.Context, request Request, offset int64, emit
 	defer stream.Close()
 	for first := true; ; first = false {
 		kind, payload, err := stream.Next()
+		if errors.Is(err, ErrLost) && stream.wasCut() {
+			return nil, errCut
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -42,6 +63,7 @@ func (c *Client) stream(ctx context.Context, request Request, offset int64, emit
 			return nil, fmt.Errorf("%w: a job must start first, and once", ErrProtocol)
 		case first:
 			event.Started = new(api.Started)
+			stream.loosen()
 		case kind == KindData && len(payload) > 0:
 			event.Stdout = payload
 		case kind == KindStderr && len(payload) > 0:
@@ -54,8 +76,8 @@ func (c *Client) stream(ctx context.Context, request Request, offset int64, emit
 			return nil, fmt.Errorf("%w: a frame that says nothing", ErrProtocol)
 		}
 		if !first {
-			offset += int64(len(event.Stdout)+len(event.Stderr)) + event.Dropped
-			event.Offset = offset
+			*offset += int64(len(event.Stdout)+len(event.Stderr)) + event.Dropped
+			event.Offset = *offset
 		}
 		if err := emit(event); err != nil || stream.whole {
 			return progress.Exit, err
@@ -76,6 +98,11 @@ func (c *Client) Signal(ctx context.Context, signal *Signal) error {
 // Resize changes a job's terminal.
 func (c *Client) Resize(ctx context.Context, resize *Resize) error {
 	return c.ask(ctx, Request{Resize: resize}, &struct{}{})
+}
+
+// Renumber gives jobs new numbers. The others can no longer be named.
+func (c *Client) Renumber(ctx context.Context, numbers map[int]int) error {
+	return c.ask(ctx, Request{Renumber: &numbers}, &struct{}{})
 }
 
 // Outputs counts the output of the jobs that the guest still keeps.

@@ -71,6 +71,7 @@ func (c *Client) Forward(ctx context.Context, port int, conn Duplex) error {
 	if err := call.Receive(&struct{}{}); err != nil {
 		return err
 	}
+	call.loosen()
 	return call.Join(conn)
 }
 

@@ -23,6 +23,8 @@ type Request struct {
 	Post    *Post        `json:"post,omitempty"`
 	Owner   *Socket      `json:"owner,omitempty"`
 	Forward *Forward     `json:"forward,omitempty"`
+	// Renumber gives jobs new numbers, after a restore. The others lose theirs.
+	Renumber *map[int]int `json:"renumber,omitempty"`
 }
 
 // reusable reports whether another call may follow on the connection. Not after

@@ -7,14 +7,25 @@ import (
 )
 
 // ControlFD is the socket that a guest inherits from its keeper. The first
-// message on it is a [Setup]. Each later one carries a connection from a
-// daemon, and its end tells the guest to exit.
+// message on it is a [Setup], each later one is a [Control], and its end tells
+// the guest to exit.
 const ControlFD = 3
+
+// Control carries a connection from a daemon, or else has LetGo.
+type Control struct {
+	// LetGo, if not zero, has the guest give up all that it holds of the host but
+	// this socket, so that it can be saved. It answers with the same number.
+	LetGo uint64 `json:"let_go,omitempty"`
+	Error string `json:"error,omitempty"` // of an answer
+}
 
 // The arguments that the guest program is started with.
 const (
-	InitMode     = "init"     // make a sandbox of new namespaces, then serve
-	ServeMode    = "serve"    // in a sandbox that is ready
+	InitMode  = "init"  // make a sandbox of new namespaces, then serve
+	ServeMode = "serve" // in a sandbox that is ready
+	// StdinMode is ServeMode with the control socket as standard input, since
+	// gVisor gives a restored program no other descriptor of the host.
+	StdinMode    = "serve-stdin"
 	SelfTestMode = "selftest" // as a command: check that ordinary calls work
 )
 
@@ -47,6 +58,8 @@ type Setup struct {
 	// Chroot has the guest enter a copy of its own root. That changes nothing,
 	// but a kernel makes no user namespace for a process in a chroot.
 	Chroot bool `json:"chroot,omitempty"`
+	// Savable says that its kernel may be saved, and restored elsewhere.
+	Savable bool `json:"savable,omitempty"`
 	// OwnAddresses are where a server may listen, beside loopback.
 	OwnAddresses []netip.Addr `json:"own_addresses,omitempty"`
 }

@@ -96,32 +96,24 @@ func (g Group) Freeze(frozen bool) error {
 	if !frozen {
 		return write(dir+control, words[false])
 	}
-	err := retry.WhileBusy(func() error {
+	try := func() error {
 		// On v1, a process that forked meanwhile is caught only by asking again.
 		if err := write(dir+control, words[true]); err != nil || strings.Contains(read(dir+status), settled) {
 			return err
 		}
 		return &fs.PathError{Op: "freeze", Path: dir, Err: unix.EBUSY}
-	})
-	if err != nil {
+	}
+	// It usually takes far less than the millisecond that Go's shortest sleep does.
+	for range 10 {
+		if try() == nil {
+			return nil
+		}
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil) // a signal only shortens it
+	}
+	if err := retry.WhileBusy(try); err != nil {
 		return errors.Join(err, g.Freeze(false))
 	}
 	return nil
-}
-
-// Processes lists those that [Group.Freeze] stops.
-func (g Group) Processes() []int {
-	var pids []int
-	for _, dir := range []string{g.Dirs[Freezer], g.Dirs[Freezer] + "/" + commands} {
-		text, _ := os.ReadFile(dir + "/cgroup.procs") // the second is seldom there
-		for field := range strings.FieldsSeq(string(text)) {
-			if pid, _ := strconv.Atoi(field); pid > 0 {
-				pids = append(pids, pid)
-			}
-		}
-	}
-	slices.Sort(pids)
-	return slices.Compact(pids)
 }
 
 // Remove removes a group whose processes have exited, and those beneath it.

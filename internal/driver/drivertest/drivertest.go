@@ -65,6 +65,11 @@ var contract = []struct {
 	{"OpenWrites", writesOpenWithNoMachine},
 	{"FrozenFiles", aFrozenSandboxHasAllOnTheHost},
 
+	{"Checkpoint", processesSurviveACheckpoint},
+	{"CheckpointClones", clonesRunBesideTheOriginal},
+	{"CheckpointStreams", streamsGoOnAfterACheckpoint},
+	{"CheckpointFailure", aFailedCheckpointLeavesItRunning},
+
 	{"MemoryLimit", memoryIsLimited},
 	{"SoftMemoryLimit", softMemoryIsSet},
 	{"PidsLimit", processesAreLimited},

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -182,13 +180,4 @@ sys.stdin.read()`)))
 	equal(h, "content", read(path), "written, mapped\x00\x00\x00\x00\x00")
 	equal(h, "mode", stat.Mode&0o7777, 0o640)
 	equal(h, "time", stat.Mtim.Nano(), 1234567890123456789)
-
-	var listed []string
-	for _, pid := range b.machine.Processes() {
-		listed = append(listed, "/proc/"+strconv.Itoa(pid))
-	}
-	equal(h, "processes", fmt.Sprint(slices.Sorted(slices.Values(listed))), fmt.Sprint(slices.Sorted(slices.Values(h.sandboxProcesses()))))
-	equal(h, "one shows the mapping", slices.ContainsFunc(listed, func(p string) bool { return strings.Contains(read(p+"/maps"), "/workspace/open") }), true)
-	must(h, b.machine.Stop(h.ctx, true))
-	equal(h, "processes after a stop", len(b.machine.Processes()), 0)
 }

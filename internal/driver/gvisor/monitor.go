@@ -3,6 +3,7 @@ package gvisor
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -164,14 +165,26 @@ func (m *monitor) explain(e event) (denial api.Denial, denied bool) {
 }
 
 func (m *monitor) Take(origin wire.Origin) []api.Denial {
-	// gVisor sends an event before its call returns, so the job's are all here.
+	m.catchUp()
+	return m.ledger.Take(uint64(origin.PID))
+}
+
+// lineage returns what a restored sandbox's monitor must know of its processes.
+func (m *monitor) lineage() map[uint64]uint64 {
+	m.catchUp()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.jobOf)
+}
+
+// catchUp files the events of every call that has returned, which gVisor sends first.
+func (m *monitor) catchUp() {
 	m.mu.Lock()
 	events := m.events
 	m.mu.Unlock()
 	if raw, err := events.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { m.drain(fd) })
 	}
-	return m.ledger.Take(uint64(origin.PID))
 }
 
 func (m *monitor) Close() {

@@ -23,7 +23,7 @@ func ociSpec(spec *driver.Spec, commandCapabilities uint64) *specs.Spec {
 		}
 	}
 	process := &specs.Process{
-		Args: []string{"fumehood-guest", wire.ServeMode}, Env: keeper.GuestEnv, Cwd: "/",
+		Args: []string{"fumehood-guest", wire.StdinMode}, Env: keeper.GuestEnv, Cwd: "/",
 		Capabilities: &specs.LinuxCapabilities{Bounding: names, Effective: names, Permitted: names},
 		Rlimits:      []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: driver.OpenFiles, Hard: 1 << 20}},
 	}

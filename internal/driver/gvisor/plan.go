@@ -3,6 +3,7 @@ package gvisor
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -27,10 +28,12 @@ const (
 	bundlePath  = "/bundle"
 	tracingPath = "/tracing.json"
 	eventsPath  = "/events"
+	statePath   = "/state"
+	imagePath   = "/image"
 )
 
 var runscFlags = []string{
-	"--root=/state",
+	"--root=" + statePath,
 	"--platform=systrap",
 	"--qdisc=none",           // a packet has reached the gateway when its send returns
 	"--ignore-cgroups",       // it is in the sandbox's already
@@ -61,19 +64,25 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	// Linux keeps a covered file from being moved or removed only in the mount
 	// namespace that has the cover, which is the gofer's and not the kernel's.
 	direct := "--directfs=" + strconv.FormatBool(len(spec.Hidden) == 0 || !spec.HasWritableMount())
+	command := []string{"run", "--exec-fd=" + strconv.Itoa(boot.ProgramFD)}
+	var saved manifest
+	if spec.Restore != "" {
+		command = []string{"restore", "--image-path=" + imagePath}
+		if err := saved.read(spec.Restore, parts.Program); err != nil {
+			return nil, err
+		}
+	}
 	launch := &keeper.Launch{
 		Plan: boot.Plan{
 			Root:     boot.Mount{Type: "tmpfs", Options: []string{"mode=755", "size=16m"}},
 			Hostname: driver.Hostname, CPUs: parts.CPUs, Capabilities: capability.All,
 			Program: runscPath,
-			Argv: slices.Concat([]string{"runsc"}, runscFlags, []string{
-				network, direct, "run", "--bundle=" + bundlePath, "--exec-fd=" + strconv.Itoa(boot.ProgramFD),
-				"--pass-fd=" + strconv.Itoa(wire.ControlFD), spec.ID,
-			}),
+			Argv:    slices.Concat([]string{"runsc"}, runscFlags, []string{network, direct}, command, []string{"--bundle=" + bundlePath, spec.ID}),
 		},
 		Setup: wire.Setup{
 			Capabilities: capabilities, Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(),
-			KillAt: int64(spec.Memory), AnnounceResize: true, CatchSignals: true, Chroot: true, OwnAddresses: spec.OwnAddresses(),
+			KillAt: int64(spec.Memory), AnnounceResize: true, CatchSignals: true, Chroot: true, Savable: true,
+			OwnAddresses: spec.OwnAddresses(),
 		},
 		Limits: spec.Limits,
 		Wiring: capture.Routed,
@@ -97,7 +106,8 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	if err != nil {
 		return nil, err
 	}
-	launch.Monitor = monitor
+	maps.Copy(monitor.jobOf, saved.JobOf)
+	launch.Monitor, launch.Kernel = monitor, &kernel{id: spec.ID, monitor: monitor}
 	if launch.Plan.Steps, err = layout(parts, monitor, capabilities); err != nil {
 		monitor.Close()
 		return nil, err
@@ -127,6 +137,14 @@ func layout(parts *keeper.Parts, monitor *monitor, capabilities uint64) ([]boot.
 	}
 	if parts.Trees.Usr != nil {
 		steps = append(steps, boot.Step{Path: rootPath + "/usr", Mount: parts.Attach(parts.Trees.Usr), Seal: spec.ReadOnly})
+	}
+	if spec.Restore != "" {
+		image, err := rootfs.Bind(spec.Restore + "/" + imageFolder)
+		if err != nil {
+			return nil, err
+		}
+		parts.Trees.Others = append(parts.Trees.Others, image)
+		steps = append(steps, boot.Step{Path: imagePath, Mount: parts.Attach(image)})
 	}
 	// runsc moves these into place, resolving each target inside the sandbox's root.
 	for i, tree := range parts.Trees.Mounts {

@@ -17,6 +17,7 @@ import (
 	"github.com/fumehood/fumehood/internal/driver/cgroup"
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/fdpass"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 // machine is a sandbox as its keeper knows it. Killing its first process kills
@@ -39,7 +40,11 @@ type machine struct {
 	lending sync.RWMutex // keeps the sockets open while they are sent
 	sockets capture.Sockets
 
+	saving  sync.RWMutex // held through a save; read-held to send a connection
+	savedIn string       // set while it is paused after one
+
 	mu      sync.Mutex
+	frozen  bool
 	killed  bool // from then on, pid may be another process's
 	stopped bool
 	discard bool
@@ -50,6 +55,8 @@ type machine struct {
 }
 
 func (m *machine) connect() (*os.File, error) {
+	m.saving.RLock()
+	defer m.saving.RUnlock()
 	ours, theirs, err := fdpass.Pair(unix.SOCK_STREAM)
 	if err != nil {
 		return nil, err
@@ -57,15 +64,16 @@ func (m *machine) connect() (*os.File, error) {
 	defer theirs.Close()
 	// A guest that takes no connections must not hold up the keeper.
 	_ = m.control.SetWriteDeadline(time.Now().Add(5 * time.Second))
-	if err := fdpass.Send(m.control, struct{}{}, theirs); err != nil {
+	if err := fdpass.Send(m.control, wire.Control{}, theirs); err != nil {
 		return nil, errors.Join(fmt.Errorf("reach the guest: %w", err), ours.Close())
 	}
 	return ours, nil
 }
 
-func (m *machine) freeze(frozen bool) error {
+func (m *machine) freeze(frozen bool) (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	defer func() { m.frozen = frozen && err == nil }()
 	switch {
 	case m.killed:
 		return errEnded
@@ -73,11 +81,16 @@ func (m *machine) freeze(frozen bool) error {
 		return m.cgroup.Freeze(frozen)
 	}
 	if frozen {
-		if err := m.writeWill(new(birthOf(m.pid))); err != nil {
-			slog.Warn("note a paused sandbox", "sandbox", m.ID, "error", err) // a full disk must not keep it running
-		}
+		m.notePause()
 	}
 	return signalTree(m.pid, frozen)
+}
+
+// notePause is for a sandbox that has no cgroup, and would not notice the keeper's death.
+func (m *machine) notePause() {
+	if err := m.writeWill(new(birthOf(m.pid))); err != nil {
+		slog.Warn("note a paused sandbox", "sandbox", m.ID, "error", err) // a full disk must not keep it running
+	}
 }
 
 func (m *machine) usage() driver.Usage {

@@ -55,11 +55,11 @@ type greeting struct {
 }
 
 type description struct {
-	ID     string
-	Tier   api.Tier
-	Slot   int
-	PID    int // of its first process
-	Writes string
+	ID      string
+	Tier    api.Tier
+	Slot    int
+	Writes  string
+	Savable bool `json:",omitempty"`
 	// TapSockets counts those of its capture. They come with the reply to its
 	// start, ahead of a connection.
 	TapSockets int `json:",omitempty"`
@@ -76,6 +76,8 @@ const (
 	opUsage    operation = "usage"
 	opBlocked  operation = "blocked"
 	opHandOver operation = "hand-over"
+	opSave     operation = "save" // and stay paused
+	opResume   operation = "resume"
 )
 
 type request struct {
@@ -86,6 +88,7 @@ type request struct {
 	Tier    api.Tier     `json:",omitempty"`
 	Spec    *driver.Spec `json:",omitempty"`
 	Program string       `json:",omitempty"` // that the tier runs, such as runsc
+	Dir     string       `json:",omitempty"` // to save in
 	Frozen  bool         `json:",omitempty"`
 	Discard bool         `json:",omitempty"`
 	Origin  wire.Origin  `json:",omitzero"`

@@ -50,7 +50,7 @@ func (c *Client) Start(ctx context.Context, tier api.Tier, program string, spec 
 	if s.machines[spec.ID] != m {
 		m.release()
 	}
-	return m, nil
+	return m.withAbilities(), nil
 }
 
 // OpenWrites opens the writes of a sandbox that is not running.
@@ -84,7 +84,7 @@ func (c *Client) Machines(tier api.Tier) ([]driver.Machine, error) {
 	var machines []driver.Machine
 	for _, m := range s.machines {
 		if m.tier == tier {
-			machines = append(machines, m)
+			machines = append(machines, m.withAbilities())
 		}
 	}
 	return machines, nil
@@ -97,10 +97,11 @@ type remote struct {
 	tier    api.Tier
 
 	// Set once it has started.
-	slot, pid                 int
+	slot                      int
 	writes                    string
 	memoryKills, refusedForks cgroup.Counter
 	first                     atomic.Pointer[os.File] // the connection that came with the start
+	savable                   bool
 	tapSockets                int
 	firstSockets              atomic.Pointer[[]int] // those that came with it
 
@@ -115,7 +116,7 @@ func (s *session) newRemote(id string, tier api.Tier) *remote {
 func (m *remote) started(d description) {
 	group := m.session.host.Cgroup.Child(m.id)
 	m.slot, m.writes, m.memoryKills, m.refusedForks = d.Slot, d.Writes, group.MemoryKills(), group.RefusedForks()
-	m.pid, m.tapSockets = d.PID, d.TapSockets
+	m.tapSockets, m.savable = d.TapSockets, d.Savable
 }
 
 func (m *remote) release() {
@@ -178,22 +179,6 @@ func (m *remote) Usage(ctx context.Context) (driver.Usage, error) {
 		return driver.Usage{}, err
 	}
 	return *a.Usage, nil
-}
-
-func (m *remote) Processes() []int {
-	select {
-	case <-m.done:
-		return nil
-	default:
-	}
-	if group := m.session.host.Cgroup; group.Has(cgroup.Freezer) {
-		return group.Child(m.id).Processes()
-	}
-	var pids []int
-	for _, p := range tree(m.pid) {
-		pids = append(pids, p.pid)
-	}
-	return pids
 }
 
 func (m *remote) Breaches() driver.Breaches {

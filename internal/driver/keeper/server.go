@@ -105,6 +105,7 @@ func (k *keeper) serve(daemon interface {
 		}
 	}
 	calls.Wait()
+	k.abandonCheckpoints()
 	_ = daemon.Close()
 
 	k.mu.Lock()
@@ -171,6 +172,10 @@ func (m *machine) perform(req *request, rep *reply) (*os.File, error) {
 		return nil, m.freeze(req.Frozen)
 	case opStop:
 		return nil, m.stop(req.Discard)
+	case opSave:
+		return nil, m.save(req.Dir)
+	case opResume:
+		return nil, m.resume()
 	case opUsage:
 		rep.Usage = new(m.usage())
 	case opBlocked:

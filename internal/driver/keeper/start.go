@@ -103,7 +103,6 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	if err := k.spawn(m); err != nil {
 		return err
 	}
-	m.PID = m.pid
 	// The mounts are made while the new process starts up.
 	userns, err := openNamespace(m.pid, "user")
 	if err != nil {
@@ -132,7 +131,7 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	if m.launch, err = tier(parts); err != nil {
 		return err
 	}
-	m.launch.Plan.AsRoot = k.Privilege != store.SingleID
+	m.launch.Plan.AsRoot, m.Savable = k.Privilege != store.SingleID, m.launch.Kernel != nil
 	// A kernel of its own reads its interface as it boots.
 	if err := m.capture(netns, capture.Routed); err != nil {
 		return err
@@ -148,7 +147,10 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	}
 	// So can this, while the guest follows its plan: no command runs before the reply.
 	captureErr := m.capture(netns, capture.Direct)
-	return cmp.Or(m.awaitBoot(), captureErr)
+	if err := cmp.Or(m.awaitBoot(), captureErr); err != nil || m.spec.Restore == "" {
+		return err
+	}
+	return m.awaitRestore()
 }
 
 func (m *machine) limit() error {
@@ -168,7 +170,9 @@ func (m *machine) limit() error {
 		defer threads.Close()
 		threadLists = append(threadLists, threads)
 	}
-	_ = fdpass.Send(m.control, m.launch.Setup, threadLists...) // if boot has failed, its reply says why
+	if m.spec.Restore == "" { // a restored guest has had its own
+		_ = fdpass.Send(m.control, m.launch.Setup, threadLists...) // if boot has failed, its reply says why
+	}
 	return nil
 }
 

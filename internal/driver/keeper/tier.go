@@ -48,6 +48,15 @@ type Launch struct {
 	Monitor     Monitor
 	// Wiring is how its traffic is captured, if it is proxied.
 	Wiring capture.Wiring
+	// Kernel is set if the sandbox has one of its own.
+	Kernel Kernel
+}
+
+// Kernel saves a sandbox's processes.
+type Kernel interface {
+	// Save pauses them, and fills dir. If it fails they run on. pid is the first process.
+	Save(pid int, dir string) error
+	Resume(pid int) error
 }
 
 // Monitor learns what a sandbox is denied.

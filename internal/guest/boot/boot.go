@@ -39,6 +39,10 @@ func Run(control *os.File) error {
 		return err
 	case plan.Program != "":
 		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, wire.UsualTimerSlack, 0, 0, 0) // it cannot fail
+		unix.CloseOnExec(wire.ControlFD)
+		if err := unix.Dup3(wire.ControlFD, 0, 0); err != nil {
+			return os.NewSyscallError("dup3", err)
+		}
 		return fmt.Errorf("run %s: %w", plan.Program, syscall.Exec(plan.Program, plan.Argv, nil))
 	}
 	if err := unix.Close(ProgramFD); err != nil || plan.Landlock == nil || plan.Landlock.AllThreads {

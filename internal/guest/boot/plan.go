@@ -24,7 +24,7 @@ type Plan struct {
 	Capabilities uint64
 
 	// Program is the path of what the process then becomes. If empty, it goes on
-	// as the guest.
+	// as the guest. A program has the control socket as its standard input.
 	Program string
 	Argv    []string
 }

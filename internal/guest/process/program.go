@@ -51,7 +51,7 @@ func (t *Table) resolve(request *wire.Start) (*program, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.path, p.argv = "/proc/self/exe", append([]string{"fumehood-guest", LimitedMode, string(encoded), p.path}, p.argv...)
+		p.path, p.argv = *t.self.Load(), append([]string{"fumehood-guest", LimitedMode, string(encoded), p.path}, p.argv...)
 	}
 	return p, nil
 }

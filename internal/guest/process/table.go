@@ -25,7 +25,8 @@ type Table struct {
 	spawner *spawner
 	users   users
 	signals sync.Once
-	budget  atomic.Int64 // what is left of the setup's
+	budget  atomic.Int64           // what is left of the setup's
+	self    atomic.Pointer[string] // a path to this program
 
 	// mu is held from before a fork until its pid is in running, so that the
 	// reaper knows every child that it finds.
@@ -41,6 +42,7 @@ type Table struct {
 func NewTable(setup wire.Setup, cgroups []int) *Table {
 	t := &Table{setup: setup, spawner: newSpawner(setup.Capabilities, cgroups), running: map[int]*job{}, disowned: map[int]bool{}}
 	t.budget.Store(setup.OutputBudget)
+	t.self.Store(new(ownProgram))
 	return t
 }
 
@@ -187,4 +189,14 @@ func (t *Table) Outputs() map[int]wire.Output {
 		outputs[j.id] = j.output.counts()
 	}
 	return outputs
+}
+
+// Renumber gives jobs the numbers that a new timeline has for them, or else 0.
+func (t *Table) Renumber(numbers map[int]int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.disowned)
+	for _, j := range t.jobs {
+		j.id = numbers[j.id]
+	}
 }
