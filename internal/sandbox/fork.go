@@ -37,23 +37,28 @@ func (b *Box) Fork(ctx context.Context, caller policy.Caller, fork api.Fork) (co
 	if err != nil {
 		return nil, err
 	}
+	if fork.Memory {
+		if err := b.checkMemoryGate(ctx, "--memory"); err != nil {
+			return nil, err
+		}
+	}
 	m := b.manager
 	store, err := b.snapshots()
 	if err != nil {
 		return nil, err
 	}
 	defer store.Objects.Hold()()
-	s := &seed{parent: b}
+	s, holder := &seed{parent: b}, "fork "+newID()
 	if err := b.change(func() (err error) {
 		if s.from, err = b.pointOrNow(ctx, store, fork.Ref, fork.Memory); err != nil {
 			return err
 		}
-		m.config.Images.Hold(b.ID+" fork "+names[0], b.Root) // it may be removed meanwhile
+		m.config.Images.Hold(holder, b.Root) // it may be removed meanwhile
 		return nil
 	}); err != nil {
 		return nil, err
 	}
-	defer m.config.Images.Release(b.ID + " fork " + names[0])
+	defer m.config.Images.Release(holder)
 	if fork.Memory && s.from.Kind != api.WithMemory {
 		return nil, api.Errorf(api.Conflict, "%s keeps only files", fork.Ref).WithHint("leave out --memory, or take the snapshot with it")
 	} else if !fork.Memory {

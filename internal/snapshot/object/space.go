@@ -118,7 +118,7 @@ func (s *Space) Get(id ID) ([]byte, error) {
 	where, has := s.index[id]
 	if !has {
 		s.mu.RUnlock()
-		return nil, api.Errorf(api.Damaged, "object %.12s is missing from %s", id, s.dir)
+		return nil, api.Errorf(api.Damaged, "object %.12s is missing from %s, or was found damaged there", id, s.dir)
 	}
 	p, data := s.packs[where.pack], make([]byte, where.size)
 	_, err := p.file.ReadAt(data, int64(where.at))
