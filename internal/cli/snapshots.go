@@ -61,6 +61,7 @@ its id, its name, or BOX:NAME.`,
 		a.diskCommand("usage", "Say what snapshots, logs and recordings take", (*client.Client).DiskUse),
 		a.diskCommand("gc", "Free now what no snapshot or sandbox needs", (*client.Client).Collect),
 	)
+	cmd.AddCommand(a.transferCommands()...)
 	return cmd
 }
 

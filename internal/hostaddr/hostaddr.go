@@ -1,4 +1,4 @@
-// Package hostaddr lists this machine's addresses, for the address guard.
+// Package hostaddr lists this machine's addresses, and dials under the address guard.
 package hostaddr
 
 import (

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/netip"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -17,9 +16,6 @@ import (
 )
 
 const (
-	connectTimeout = 10 * time.Second
-	silenceTimeout = 60 * time.Second // a registry that sends nothing for so long is gone
-
 	busyRetries  = 5
 	firstBackoff = 250 * time.Millisecond // doubles with each retry
 	maxBackoff   = 30 * time.Second       // a registry that asks for more is not waited for
@@ -29,19 +25,14 @@ const (
 // who is no admin, all of them but those to trusted pass the address guard.
 func newTransport(caller policy.Caller, trusted string) *http.Transport {
 	t := &http.Transport{
-		TLSHandshakeTimeout: connectTimeout,
+		TLSHandshakeTimeout: hostaddr.ConnectTimeout,
 		MaxIdleConnsPerHost: layersInFlight,
 		DisableCompression:  true,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			dialer := net.Dialer{Timeout: connectTimeout}
-			if !caller.Admin && address != trusted {
-				dialer.Control = guard
+			if caller.Admin || address == trusted {
+				return hostaddr.Dial(ctx, network, address, nil)
 			}
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return impatientConn{conn}, nil
+			return hostaddr.Dial(ctx, network, address, refuseAddress)
 		},
 	}
 	if caller.Admin {
@@ -50,40 +41,9 @@ func newTransport(caller policy.Caller, trusted string) *http.Transport {
 	return t
 }
 
-// guard runs between resolving a name and connecting, on the very address
-// that is dialled.
-func guard(_, address string, _ syscall.RawConn) error {
-	target, err := netip.ParseAddrPort(address)
-	if err != nil {
-		return err
-	}
-	own, err := hostaddr.Own()
-	if err != nil {
-		return err
-	}
-	if verdict := policy.JudgeAddress(target.Addr(), own...); !verdict.Allowed {
-		return api.Errorf(api.Forbidden, "pulling from %s, %s, needs an admin token", target.Addr(), verdict.Reason).
-			WithHint("import the image instead, or ask the operator to name the registry with --registry-mirror")
-	}
-	return nil
-}
-
-// An impatientConn fails a read that waits longer than silenceTimeout.
-type impatientConn struct{ net.Conn }
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silenceTimeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
-
-// Write restarts the wait of the read that an idle connection has pending.
-func (c impatientConn) Write(p []byte) (int, error) {
-	if err := c.SetDeadline(time.Now().Add(silenceTimeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
+func refuseAddress(address netip.Addr, reason string) error {
+	return api.Errorf(api.Forbidden, "pulling from %s, %s, needs an admin token", address, reason).
+		WithHint("import the image instead, or ask the operator to name the registry with --registry-mirror")
 }
 
 // tlsOnly refuses plain text beyond this machine. go-containerregistry would

@@ -74,6 +74,7 @@ func Listen(config Config) (*Server, error) {
 	s.approvalRoutes()
 	s.secretRoutes()
 	s.snapshotRoutes()
+	s.transferRoutes()
 	s.imageRoutes()
 	s.tokenRoutes()
 	s.daemonRoutes()
