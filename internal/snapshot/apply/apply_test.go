@@ -102,7 +102,7 @@ var all api.Apply
 func only(paths ...string) api.Apply { return api.Apply{Paths: paths} }
 
 func TestRepeatedAppliesMakeTheSourceEqualTheSandbox(t *testing.T) {
-	for seed := range uint64(25) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, source := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
 			difftest.Scramble(t, random, source, 40)

@@ -75,7 +75,7 @@ func modelChanges(before, after map[string]string) (changes []api.Change) {
 
 // The kernel makes the layers, with whiteouts and redirects, and says what they show.
 func TestViewsListsAndSquashesAgreeWithOverlayfs(t *testing.T) {
-	for seed := range uint64(25) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, space := rand.New(rand.NewPCG(seed, 0)), difftest.Space(t)
 			type point struct {

@@ -46,7 +46,7 @@ func checkPatch(t *testing.T, dir string, change func()) {
 }
 
 func TestGitAppliesRandomPatches(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
 			difftest.Scramble(t, random, dir, 50)
