@@ -43,6 +43,9 @@ func (b Box) Stop(ctx context.Context) (api.Sandbox, error) { return b.change(ct
 // Pause freezes the sandbox's processes.
 func (b Box) Pause(ctx context.Context) (api.Sandbox, error) { return b.change(ctx, "/pause", nil) }
 
+// Sleep moves the sandbox's processes to disk, until the next call wakes them.
+func (b Box) Sleep(ctx context.Context) (api.Sandbox, error) { return b.change(ctx, "/sleep", nil) }
+
 // Resume lets a paused sandbox go on.
 func (b Box) Resume(ctx context.Context) (api.Sandbox, error) { return b.change(ctx, "/resume", nil) }
 

@@ -25,7 +25,15 @@ func (a *app) stopCommand() *cobra.Command {
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.changeCommand("pause", "Freeze a sandbox's processes", client.Box.Pause)
+	var toDisk bool
+	cmd := a.changeCommand("pause", "Freeze a sandbox's processes", func(box client.Box, ctx context.Context) (api.Sandbox, error) {
+		if toDisk {
+			return box.Sleep(ctx)
+		}
+		return box.Pause(ctx)
+	})
+	cmd.Flags().BoolVar(&toDisk, "disk", false, "move them to disk and free their memory, until the next call (gvisor)")
+	return cmd
 }
 
 func (a *app) resumeCommand() *cobra.Command {

@@ -43,6 +43,8 @@ type Spec struct {
 	// Hidden are absolute paths in ro or rw mounts, each to be covered by an empty
 	// file or folder.
 	Hidden []string `json:",omitempty"`
+	// MayHide says that another start may have some, as a restore must know.
+	MayHide bool `json:",omitempty"`
 	// Restore is a folder that a [Checkpointer] filled, when the files were as they
 	// are now. Its processes go on, and the start returns once they do.
 	Restore string `json:",omitempty"`

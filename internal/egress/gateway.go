@@ -2,8 +2,11 @@ package egress
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -80,6 +83,21 @@ func (p *Proxy) NewGateway(sandbox Sandbox, settings Settings) *Gateway {
 }
 
 func (g *Gateway) path(name string) string { return filepath.Join(g.sandbox.Dir, name) }
+
+// Inherit gives a new gateway the stand-ins and the authority of the sandbox in
+// dir, which the processes that were copied from there remember.
+func (g *Gateway) Inherit(dir string) error {
+	for _, name := range []string{namesFile, authorityFile} {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		if err == nil {
+			err = os.WriteFile(g.path(name), data, 0o600)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
 
 // Apply changes the settings. Whatever is open and would no longer be allowed is
 // cut.

@@ -43,7 +43,8 @@ type Box struct {
 	removed   bool
 	published *publisher // nil while stopped, or with no ports
 
-	clients int // of a throwaway; guarded by mu alone
+	clients  int // of a throwaway; guarded by mu alone
+	activity activity
 }
 
 func (m *Manager) newBox(r record) *Box {
@@ -86,7 +87,9 @@ func (b *Box) running() (*session, error) {
 		return b.session, nil
 	}
 	state, cure := api.Stopped, "start"
-	if b.session != nil {
+	if b.status.State == api.Asleep {
+		state, cure = api.Asleep, "resume"
+	} else if b.session != nil {
 		state, cure = api.Paused, "resume"
 	}
 	return nil, api.Errorf(api.Conflict, "%s", strings.TrimSuffix("sandbox "+b.label()+" is "+string(state)+": "+b.status.Reason, ": ")).

@@ -123,6 +123,11 @@ func (b *Box) firstBoot(ctx context.Context, s *seed) error {
 	if s == nil {
 		return b.boot(ctx)
 	}
+	discard, err := b.stageMemory(s.from)
+	if err != nil {
+		return err
+	}
+	defer discard()
 	return b.bootFrom(ctx, s.from)
 }
 

@@ -29,6 +29,11 @@ func Collect(stream func(Emit) error) (api.Result, error) {
 // Exec runs a command and emits its start, its output and its exit. A background
 // command emits only its start. If ctx ends first, the command goes on.
 func (b *Box) Exec(ctx context.Context, command api.Command, emit Emit) error {
+	done, err := b.use(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	start, err := b.decide(&command)
 	if err != nil {
 		return err

@@ -127,6 +127,11 @@ func (f Files) act(ctx context.Context, request wire.FileRequest, do func(contex
 	if request.Path, err = f.resolve(request.Path); err != nil {
 		return err
 	}
+	done, err := f.box.use(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	if request.User, err = f.box.user(f.user); err != nil {
 		return err
 	}

@@ -106,6 +106,11 @@ func (b *Box) control(ctx context.Context, id int, do func(*wire.Client) error) 
 	if b.Run != nil && b.Run.Background {
 		defer b.hold()() // the call may end the job, and with it the sandbox
 	}
+	done, err := b.use(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	s, err := b.running()
 	if err != nil {
 		return err

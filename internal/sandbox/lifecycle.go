@@ -14,8 +14,8 @@ import (
 // Start starts a stopped sandbox on its files, or resumes a paused one.
 func (b *Box) Start(ctx context.Context) error {
 	return b.change(func() error {
-		if b.session != nil {
-			return b.freeze(ctx, false, "")
+		if b.session != nil || b.status.State == api.Asleep {
+			return b.resume(ctx)
 		}
 		if err := b.boot(ctx); err != nil {
 			return errors.Join(err, b.halt(false, errStopped))
@@ -43,9 +43,9 @@ func (b *Box) Pause(ctx context.Context) error {
 	return b.change(func() error { return b.freeze(ctx, true, "") })
 }
 
-// Resume lets a paused sandbox go on.
+// Resume lets a sandbox go on that is paused or asleep.
 func (b *Box) Resume(ctx context.Context) error {
-	return b.change(func() error { return b.freeze(ctx, false, "") })
+	return b.change(func() error { return b.resume(ctx) })
 }
 
 // Remove ends the sandbox and deletes its files.
@@ -144,8 +144,12 @@ func (b *Box) driverSpec() driver.Spec {
 	return spec
 }
 
-func (b *Box) boot(ctx context.Context) error {
+func (b *Box) boot(ctx context.Context) error { return b.bootWith(ctx, "") }
+
+// bootWith restores the processes that were saved in memory, if that is set, and uses them up.
+func (b *Box) bootWith(ctx context.Context, memory string) error {
 	m, spec := b.manager, b.driverSpec()
+	spec.Restore, spec.RestoreOnce, spec.MayHide = memory, memory != "", len(b.Spec.Hide) > 0
 	features, err := m.enforce(ctx, &b.Spec)
 	if err != nil {
 		return err
@@ -178,6 +182,13 @@ func (b *Box) boot(ctx context.Context) error {
 	return err
 }
 
+func (b *Box) resume(ctx context.Context) error {
+	if b.status.State == api.Asleep {
+		return b.wake()
+	}
+	return b.freeze(ctx, false, "")
+}
+
 func (b *Box) freeze(ctx context.Context, frozen bool, reason string) error {
 	if b.session == nil {
 		_, err := b.running()
@@ -206,7 +217,7 @@ func (b *Box) halt(discard bool, cause error) error {
 	s := b.session
 	if s == nil {
 		b.disconnect()
-		return nil
+		return b.forgetSleep(cause)
 	}
 	s.cancel(cause)
 	b.disconnect()

@@ -27,6 +27,11 @@ func (b *Box) output(ctx context.Context, id int, offset int64, follow bool, emi
 	if err != nil {
 		return err
 	}
+	done, err := b.use(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	b.mu.Lock()
 	s, paused := b.session, b.status.State == api.Paused
 	b.mu.Unlock()

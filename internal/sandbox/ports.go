@@ -143,6 +143,11 @@ func (p *publisher) forward(conn *net.TCPConn, port int) {
 }
 
 func (p *publisher) join(conn *net.TCPConn, port int) error {
+	done, err := p.box.use(p.ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	s, err := p.box.running()
 	if err != nil {
 		return err

@@ -78,7 +78,14 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 	m := b.manager
 	errs := []error{m.claimName(&b.record)}
 	b.openGateway(stored.Network)
-	b.show(stored)
+	wasAsleep := stored.State == api.Asleep
+	if wasAsleep && (machine != nil || !b.canWake()) { // a sleep or a wake was cut short
+		stored.State = api.Running
+	}
+	if b.show(stored); wasAsleep && stored.State == api.Running {
+		errs = append(errs, b.store(stored))
+	}
+	errs = append(errs, b.sweepMemory())
 	m.publish(b)
 	if machine != nil {
 		features, err := m.config.Drivers[b.Spec.Tier].Probe(ctx)
@@ -98,6 +105,10 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 		errs = append(errs, b.halt(false, errRolledBack), b.resumeRollback(ctx, stored.State))
 	case stored.State == api.Stopped:
 		errs = append(errs, b.halt(false, errStopped)) // of a start that was never acknowledged
+	case stored.State == api.Asleep:
+		b.republishPorts()
+		b.log.Rest()
+		return errors.Join(errs...) // its jobs go on when it wakes
 	case machine == nil:
 		errs = append(errs, b.become(api.Stopped, "it ended while no daemon was watching, as at a reboot"))
 	default:

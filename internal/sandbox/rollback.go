@@ -37,9 +37,14 @@ func (b *Box) Rollback(ctx context.Context, ref string) (done api.RolledBack, er
 		if target, err = b.point(ref); err != nil {
 			return err
 		}
+		discard, err := b.stageMemory(target)
+		if err != nil {
+			return err
+		}
+		defer discard()
 		wasStopped := b.status.State == api.Stopped
 		// Halting comes first, so that the snapshot to undo it with lacks nothing.
-		err := b.halt(true, errRolledBack) // with no wait for the disk
+		err = b.halt(true, errRolledBack) // with no wait for the disk
 		if err == nil {
 			done, err = b.rewind(ctx, store, ref, target)
 		}

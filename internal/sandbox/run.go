@@ -31,6 +31,9 @@ func (m *Manager) Run(ctx context.Context, caller policy.Caller, run api.Run, em
 	if run.Background && run.Sandbox.Record {
 		return api.Errorf(api.Invalid, "a run in the background has no caller to give its recording to").WithHint("create a sandbox that records instead")
 	}
+	if run.Sandbox.SleepAfter > 0 {
+		return errRunsStayAwake
+	}
 	b, earlier, err := m.runs.claim(ctx, name{caller.Tenant, run.IdempotencyKey}, func() (*Box, error) {
 		return m.create(ctx, caller, run.Sandbox, &runRecord{Key: run.IdempotencyKey, Background: run.Background})
 	})

@@ -49,6 +49,9 @@ func (b *Box) adopt(machine driver.Machine, features driver.Features) *session {
 	b.session = s
 	b.mu.Unlock()
 	go s.watch()
+	if b.Spec.SleepAfter > 0 {
+		b.manager.background(s.sleepWhenIdle)
+	}
 	if b.Spec.Checkpoint != "" {
 		b.manager.background(s.checkpointOften)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
 	"github.com/fumehood/fumehood/internal/snapshot"
+	"github.com/fumehood/fumehood/internal/snapshot/object"
 )
 
 // withStore runs a change of state with the tenant's objects held.
@@ -153,6 +154,9 @@ func (b *Box) point(ref string) (*snapshot.Record, error) {
 		if err == nil && !b.sharesBase(r) {
 			return nil, api.Errorf(api.Conflict, "snapshot %s is of another sandbox, which began differently", ref).
 				WithHint("fumehood create --image %s%s", api.SnapshotImage, r.ID)
+		}
+		if err == nil && r.Sandbox != b.ID { // its processes may have had other mounts, limits and stand-ins
+			r.Kind, r.Memory = api.FilesOnly, object.ID{}
 		}
 		return r, err
 	}

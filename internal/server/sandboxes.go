@@ -44,6 +44,7 @@ func (s *Server) sandboxRoutes() {
 	answer(s, operation("POST /v1/sandboxes/{box}/start", "startSandbox", "Start a stopped sandbox"), s.changeBox((*sandbox.Box).Start))
 	answer(s, operation("POST /v1/sandboxes/{box}/stop", "stopSandbox", "End its processes and keep its files"), s.changeBox((*sandbox.Box).Stop))
 	answer(s, operation("POST /v1/sandboxes/{box}/pause", "pauseSandbox", "Freeze its processes"), s.changeBox((*sandbox.Box).Pause))
+	answer(s, operation("POST /v1/sandboxes/{box}/sleep", "sleepSandbox", "Move its processes to disk until the next call"), s.changeBox((*sandbox.Box).Sleep))
 	answer(s, operation("POST /v1/sandboxes/{box}/resume", "resumeSandbox", "Let a paused sandbox go on"), s.changeBox((*sandbox.Box).Resume))
 	answer(s, operation("POST /v1/sandboxes/{box}/renew", "renewSandbox", "Set how long it lasts from now"), s.renewSandbox)
 	answer(s, operation("GET /v1/sandboxes/{box}/stats", "getStats", "Say what it uses now"), onBox(s, (*sandbox.Box).Stats))

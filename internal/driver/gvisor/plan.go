@@ -63,7 +63,7 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	}
 	// Linux keeps a covered file from being moved or removed only in the mount
 	// namespace that has the cover, which is the gofer's and not the kernel's.
-	direct := "--directfs=" + strconv.FormatBool(len(spec.Hidden) == 0 || !spec.HasWritableMount())
+	direct := "--directfs=" + strconv.FormatBool((len(spec.Hidden) == 0 && !spec.MayHide) || !spec.HasWritableMount())
 	command := []string{"run", "--exec-fd=" + strconv.Itoa(boot.ProgramFD)}
 	var saved manifest
 	if spec.Restore != "" {
