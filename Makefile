@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 PROGRAMS := fumehood fumehoodd fumehood-guest
 GO_BUILD := CGO_ENABLED=0 go build -trimpath
 
-.PHONY: build install demo tools lint test test-vm bench
+.PHONY: build install demo tools lint test test-cluster test-vm bench
 
 build:
 	$(GO_BUILD) -o bin/ ./cmd/...
@@ -20,7 +20,7 @@ tools:
 
 lint:
 	scripts/tool.sh golangci-lint
-	go vet ./...
+	go vet -tags cluster ./...
 	.tools/bin/golangci-lint run --allow-parallel-runners ./...
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) ./...
 	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/fumehood
@@ -29,6 +29,9 @@ lint:
 # To run a part: make test PACKAGES=./e2e RUN=TestTimeout
 test:
 	scripts/test.sh $(PACKAGES)
+
+test-cluster:
+	scripts/cluster.sh
 
 test-vm:
 	scripts/vm/test.sh
