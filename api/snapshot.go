@@ -48,13 +48,15 @@ type Snapshot struct {
 // Rollback asks for a sandbox to be as it was.
 type Rollback struct {
 	Ref string `json:"ref" doc:"A snapshot's name or id, or '@N' for the state after step N; '@0' is the creation."`
+
+	NoUndo bool `json:"no_undo,omitempty" doc:"Throw the present files away unread, as when there is no room to keep them."`
 }
 
 // RolledBack says what a rollback did, and what it could not.
 type RolledBack struct {
 	Step     int          `json:"step" doc:"The rollback's own."`
 	Kind     SnapshotKind `json:"kind" doc:"With 'files', the sandbox's processes have ended."`
-	Undo     string       `json:"undo" doc:"The name of the snapshot of the state before it."`
+	Undo     string       `json:"undo" doc:"The name of the snapshot of the state before it; empty with no_undo."`
 	Outside  NotUndone    `json:"not_undone"`
 	Warnings []string     `json:"warnings,omitempty"`
 }

@@ -23,8 +23,8 @@ func (b Box) Snapshots(ctx context.Context) ([]api.Snapshot, error) {
 }
 
 // Rollback makes the sandbox what it was at a snapshot, or with "@N" after step N.
-func (b Box) Rollback(ctx context.Context, ref string) (api.RolledBack, error) {
-	return fetch[api.RolledBack](ctx, b.client, request{method: http.MethodPost, path: b.route("/rollback"), json: api.Rollback{Ref: ref}})
+func (b Box) Rollback(ctx context.Context, to api.Rollback) (api.RolledBack, error) {
+	return fetch[api.RolledBack](ctx, b.client, request{method: http.MethodPost, path: b.route("/rollback"), json: to})
 }
 
 // Fork makes independent copies of the sandbox, which are running.

@@ -133,6 +133,21 @@ func TestForksAreIndependent(t *testing.T) {
 	})
 }
 
+func TestAForksReviewShowsAllThatItWouldApply(t *testing.T) {
+	t.Parallel()
+	outer, inner := folderOf(t, map[string]string{"p/file": ""}), t.TempDir()
+	b := shared.cli(t).create("--mount", outer+":/workspace:cow", "--mount", inner+":/workspace/p/q:cow")
+	b.sh("echo x >inherited")
+	copied := b.fork()
+	equal(t, copied.diff()+copied.diff("@0"), "added /workspace/inherited")
+	copied.attempt("mv p p2; mkdir -p p/q; echo unseen >p/q/Makefile")
+	reviewed := copied.diff()
+	for _, change := range decode[api.Applied](t, copied.ok("apply", copied.id, "--json")).Changes {
+		mentions(t, reviewed, change.Path)
+	}
+	equal(t, contentOf(t, outer+"/inherited"), "x\n")
+}
+
 func TestARollbackSaysWhatItCouldNotUndo(t *testing.T) {
 	onBothTiers(t, func(t *testing.T, fh cli) {
 		m, outside := httpMock(t, "api.test", nil), t.TempDir()
@@ -186,6 +201,10 @@ func TestATenantsDiskIsBounded(t *testing.T) {
 	denied(t, b.attempt("echo more >file"), api.DeniedDisk, "a checkpoint", "may take 1MiB")
 	fh.refuses(words("snapshot "+b.id), "may take 1MiB")
 	fh.refuses(words("create"), "may take 1MiB")
+	mentions(t, b.diff(), "added /workspace/file")
+	fh.refuses(words("rollback "+b.id+" @1"), "--no-undo")
+	b.ok("rollback", b.id, "@1", "--no-undo")
+	equal(t, b.attempt("ls").Stdout, "data\n")
 	equal(t, decode[api.DiskUse](t, fh.ok("snapshots", "usage", "--json")).Logs > 0, true)
 	fh.ok("rm", b.id)
 	fh.ok("snapshots", "gc")
@@ -250,8 +269,8 @@ func TestAFullDiskLeavesTheOldStateAsRoot(t *testing.T) {
 		name := b.line("snapshot", b.id)
 		b.sh("rm first; head -c 18000000 /dev/urandom >second; echo new >note")
 		b.refuses(words("rollback "+b.id+" "+name), "no room")
-		equal(t, b.sh("ls; cat note; rm second"), "note\nsecond\nnew")
-		b.ok("rollback", b.id, name)
+		equal(t, b.sh("ls; cat note"), "note\nsecond\nnew")
+		b.ok("rollback", b.id, name, "--no-undo")
 		equal(t, b.sh("ls; cat note"), "first\nnote\nold")
 		b.ok("snapshots", "rm", name)
 	})

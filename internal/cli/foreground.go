@@ -103,7 +103,7 @@ func (a *app) conclude(outcome api.Outcome) error {
 	}
 	if box := outcome.Kept; box != "" {
 		a.notef("it changed a cow mount, so sandbox %s is kept", box)
-		a.hint(fmt.Sprintf("review it with 'fumehood diff %[1]s --patch'; then 'fumehood apply %[1]s' or not, and 'fumehood rm %[1]s'", box))
+		a.hint(fmt.Sprintf("review it with 'fumehood diff %[1]s --patch' (--ignored shows more); then 'fumehood apply %[1]s' or not, and 'fumehood rm %[1]s'", box))
 	}
 	return exitCode(outcome.ExitCode)
 }

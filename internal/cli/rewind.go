@@ -13,7 +13,8 @@ const aboutRefs = `REF is a snapshot's name, or @N for the state after step N. @
 other steps have a state if the sandbox has --checkpoint.`
 
 func (a *app) rollbackCommand() *cobra.Command {
-	return &cobra.Command{
+	var noUndo bool
+	cmd := &cobra.Command{
 		Use:   "rollback BOX REF",
 		Short: "Make a sandbox what it was",
 		Long: `Make a sandbox's files what they were. Its processes end, unless the snapshot has
@@ -25,16 +26,20 @@ them. Its name, ports and policy stay, and the rollback can itself be undone.
 		Args:              takes(2, 2),
 		ValidArgsFunction: completeRef,
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-			done, err := c.Box(args[0]).Rollback(ctx, args[1])
+			done, err := c.Box(args[0]).Rollback(ctx, api.Rollback{Ref: args[1], NoUndo: noUndo})
 			if err != nil {
 				return err
 			}
 			a.warn(done.Warnings)
 			a.reportNotUndone(done.Outside)
-			a.notef("to undo this: fumehood rollback %s %s", args[0], done.Undo)
+			if done.Undo != "" {
+				a.notef("to undo this: fumehood rollback %s %s", args[0], done.Undo)
+			}
 			return a.print(done, nil)
 		}),
 	}
+	cmd.Flags().BoolVar(&noUndo, "no-undo", false, "throw the present files away unread, as when there is no room to keep them")
+	return cmd
 }
 
 func (a *app) reportNotUndone(outside api.NotUndone) {

@@ -136,6 +136,7 @@ func (b *Box) captureStill(ctx context.Context, store *snapshot.Store, writes st
 			continue
 		}
 		if trees[volume], err = upper.Capture(ctx, upperPath(writes, volume), disk.Live{}); err != nil {
+			b.manager.snapshots.CollectNow(b.Tenant)
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -64,7 +65,8 @@ func (b *Box) compare(ctx context.Context, request api.Diff, read func(object.Ge
 	if err != nil {
 		return err
 	}
-	defer store.Objects.Hold()()
+	release := store.Objects.Hold()
+	defer release()
 	var from, to *snapshot.Record
 	if err := b.change(func() (err error) {
 		if from, err = b.point(cmp.Or(request.From, "@0")); err == nil {
@@ -74,7 +76,25 @@ func (b *Box) compare(ctx context.Context, request api.Diff, read func(object.Ge
 	}); err != nil {
 		return err
 	}
+	if request.From == "" {
+		from.Files = b.withSources(from.Files)
+	}
+	defer store.Pin(append(from.Trees(), to.Trees()...))()
+	release()
 	return read(store.Objects, b.view(from.Files), b.view(to.Files), options)
+}
+
+// withSources returns files whose cow mounts are as they were captured. That is
+// where an apply starts, and so must a review, also in a fork that began with changes.
+func (b *Box) withSources(files snapshot.Files) snapshot.Files {
+	files.Base, files.Upper = maps.Clone(files.Base), maps.Clone(files.Upper)
+	for i, mount := range b.Spec.Mounts {
+		if volume := driver.CowVolume(i); isCopy(mount) && mount.Source != "" {
+			files.Base[volume] = files.Base[volume][:1]
+			delete(files.Upper, volume)
+		}
+	}
+	return files
 }
 
 // sourced returns the indexes of the cow mounts that have a source to write to.
@@ -115,7 +135,13 @@ func (b *Box) Apply(ctx context.Context, caller policy.Caller, request api.Apply
 			captured := diff.Volume{Path: b.Spec.Mounts[i].Target, Trees: base[:1:1], Owners: b.owners(), Project: true}
 			now := captured
 			now.Trees = append(slices.Clone(base), trees[driver.CowVolume(i)])
-			mounts = append(mounts, apply.Mount{Source: b.Spec.Mounts[i].Source, Captured: captured, Now: now, Hidden: hidden, Covered: b.covered()})
+			covered := b.covered()
+			for _, other := range b.copies() {
+				if other != now.Path && policy.Within(other, now.Path) {
+					covered = append(covered, other)
+				}
+			}
+			mounts = append(mounts, apply.Mount{Source: b.Spec.Mounts[i].Source, Captured: captured, Now: now, Hidden: hidden, Covered: covered})
 		}
 		applied, err = b.manager.journal.Files(ctx, store.Objects, b.ID, mounts, request)
 		return err
@@ -163,9 +189,15 @@ func (b *Box) changedCopy(ctx context.Context) bool {
 	if err != nil {
 		return true
 	}
+	ctx, cancel := context.WithTimeout(ctx, listingPatience)
+	defer cancel()
 	for _, target := range b.copies() {
-		for _, place := range []string{target, target + "/.git/refs"} {
-			options := diff.Options{Paths: []string{place}, Covered: b.covered(), Limit: 1}
+		git := target + "/.git" // in which even 'git status' writes
+		for _, options := range []diff.Options{
+			{Paths: []string{target}, Covered: append(b.covered(), git)},
+			{Paths: []string{git + "/HEAD", git + "/refs", git + "/packed-refs"}},
+		} {
+			options.Ignored, options.Limit = true, 1
 			if changes, _, err := diff.List(ctx, store.Objects, b.view(b.filesWith(b.First)), b.view(b.filesWith(trees)), options); err != nil || len(changes) > 0 {
 				return true
 			}

@@ -17,7 +17,8 @@ import (
 const (
 	defaultKeep = 1000
 	// listedChanges bounds those that a step records.
-	listedChanges = 100
+	listedChanges   = 100
+	listingPatience = 10 * time.Second
 )
 
 // checkpoint takes the snapshot that follows a step, and notes it in the ending.
@@ -27,9 +28,14 @@ func (s *session) checkpoint(ending *timeline.Ending) {
 	if b.Spec.Checkpoint == "" {
 		return
 	}
-	err := s.withCheckpoint(func(store *snapshot.Store, r *snapshot.Record) error {
-		return b.noteCheckpoint(s.ctx, store, r, ending)
-	})
+	store, err := b.snapshots()
+	if err == nil {
+		defer store.Objects.Hold()()
+		var r *snapshot.Record
+		if r, err = s.takeCheckpoint(store); err == nil {
+			err = b.noteCheckpoint(s.ctx, store, r, ending)
+		}
+	}
 	if err != nil && s.ctx.Err() == nil {
 		failure := api.AsError(err)
 		ending.Denials = append(ending.Denials, api.Denial{
@@ -39,34 +45,26 @@ func (s *session) checkpoint(ending *timeline.Ending) {
 	}
 }
 
-func (s *session) withCheckpoint(use func(*snapshot.Store, *snapshot.Record) error) error {
+// takeCheckpoint needs the store held.
+func (s *session) takeCheckpoint(store *snapshot.Store) (_ *snapshot.Record, err error) {
 	b := s.box
-	store, err := b.snapshots()
-	if err != nil {
-		return err
-	}
-	defer store.Objects.Hold()()
 	b.history.mu.Lock()
 	defer b.history.mu.Unlock()
-	before, trees := store.Objects.Size(), s.unchanged(store)
+	before, began, trees := store.Objects.Size(), time.Now().UTC(), s.unchanged(store)
 	if trees == nil {
 		if err := b.manager.checkRoom(b.Tenant); err != nil {
-			return err
+			return nil, err
 		}
 		if trees, err = s.capture(s.ctx, store); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	r, err := b.automatic(trees, store.Objects.Size()-before)
-	if err != nil {
-		return err
-	}
-	return use(store, r)
+	return b.automatic(trees, store.Objects.Size()-before, began)
 }
 
 // automatic returns an automatic snapshot of trees, which is the last one if
 // nothing has changed. It needs the history's lock.
-func (b *Box) automatic(trees snapshot.Trees, added api.Size) (_ *snapshot.Record, err error) {
+func (b *Box) automatic(trees snapshot.Trees, added api.Size, at time.Time) (_ *snapshot.Record, err error) {
 	h, library := &b.history, b.manager.snapshots
 	if h.latest == nil {
 		if h.latest, err = library.Latest(b.ID); err != nil {
@@ -80,7 +78,7 @@ func (b *Box) automatic(trees snapshot.Trees, added api.Size) (_ *snapshot.Recor
 		return h.latest, nil
 	}
 	r := b.newSnapshot(trees, added)
-	r.Automatic = true
+	r.Automatic, r.CreatedAt = true, at
 	if err := library.Add(r); err != nil {
 		return nil, err
 	}
@@ -99,13 +97,18 @@ func (b *Box) newSnapshot(trees snapshot.Trees, added api.Size) *snapshot.Record
 	}}
 }
 
-// noteCheckpoint needs the history's lock.
+// noteCheckpoint gives up listing changes that take long, as a sandbox can make them.
 func (b *Box) noteCheckpoint(ctx context.Context, store *snapshot.Store, r *snapshot.Record, ending *timeline.Ending) (err error) {
 	ending.Checkpoint = r.ID
 	before := cmp.Or(b.history.afterStep.Swap(&r.Upper), &b.First)
 	if !maps.Equal(*before, r.Upper) {
+		ctx, cancel := context.WithTimeout(ctx, listingPatience)
+		defer cancel()
 		options := diff.Options{Covered: b.covered(), Limit: listedChanges}
 		ending.Changes, ending.MoreChanges, err = diff.List(ctx, store.Objects, b.view(b.filesWith(*before)), b.view(r.Files), options)
+		if ctx.Err() != nil {
+			ending.MoreChanges, err = true, nil
+		}
 	}
 	return err
 }
@@ -120,7 +123,12 @@ func (s *session) checkpointOften() {
 			return
 		case <-time.After(interval): // from the end of the last, so that a slow one leaves it time to run
 		}
-		err := s.withCheckpoint(func(*snapshot.Store, *snapshot.Record) error { return nil })
+		store, err := b.snapshots()
+		if err == nil {
+			release := store.Objects.Hold()
+			_, err = s.takeCheckpoint(store)
+			release()
+		}
 		if err != nil && !failing && s.ctx.Err() == nil {
 			slog.Warn("take a checkpoint", "sandbox", b.ID, "error", err)
 		}

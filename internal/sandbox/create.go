@@ -38,6 +38,10 @@ func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spe
 		if s, err = m.seedOfImage(ctx, caller, store, spec.Image); err != nil {
 			return nil, err
 		}
+		if len(spec.Hide) > 0 && len(s.files.Copies) > 0 {
+			return nil, api.Errorf(api.Unsupported, "--hide cannot take files out of the cow mounts that a snapshot has").
+				WithHint("remove them in a sandbox, and take another snapshot")
+		}
 	}
 	return m.createFrom(ctx, caller, spec, run, s)
 }

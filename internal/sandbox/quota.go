@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"time"
@@ -70,8 +71,12 @@ func (m *Manager) checkQuota(tenant string) error {
 
 // checkRoom is for before the files of a sandbox are copied.
 func (m *Manager) checkRoom(tenant string) error {
+	return cmp.Or(m.checkReserve(), m.checkQuota(tenant))
+}
+
+func (m *Manager) checkReserve() error {
 	if free, reserve := m.diskSpace(); free < reserve {
 		return api.Errorf(api.NoSpace, "the host's disk has only %s free", free).WithHint("free some space, as with 'fumehood snapshots gc'")
 	}
-	return m.checkQuota(tenant)
+	return nil
 }

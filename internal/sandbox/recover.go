@@ -41,7 +41,7 @@ func (m *Manager) recover(ctx context.Context) error {
 			slog.Error("recover a sandbox", "sandbox", b.ID, "error", err)
 		}
 	}
-	return errors.Join(m.snapshots.Sweep(func(id string) bool { return known[id] }), m.config.Images.Collect())
+	return errors.Join(m.snapshots.Begin(func(id string) bool { return known[id] }), m.config.Images.Collect())
 }
 
 // sweep removes what has no row, processes first, and returns the other machines.

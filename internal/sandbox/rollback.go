@@ -3,13 +3,8 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"net/http"
-	"path"
+	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -17,15 +12,12 @@ import (
 	"github.com/fumehood/fumehood/internal/timeline"
 )
 
-// listedEffects bounds each list of what a rollback could not undo.
-const listedEffects = 200
-
 var errRolledBack = api.Errorf(api.Conflict, "the sandbox was rolled back")
 
 // Rollback makes the sandbox what it was, and keeps what it is as a snapshot. A
 // stopped one stays stopped.
-func (b *Box) Rollback(ctx context.Context, ref string) (done api.RolledBack, err error) {
-	if ref == "" {
+func (b *Box) Rollback(ctx context.Context, to api.Rollback) (done api.RolledBack, err error) {
+	if to.Ref == "" {
 		return done, api.Errorf(api.Invalid, "a rollback needs a snapshot or a step to go back to")
 	}
 	ctx = context.WithoutCancel(ctx) // a caller who leaves must not leave it stopped
@@ -34,7 +26,10 @@ func (b *Box) Rollback(ctx context.Context, ref string) (done api.RolledBack, er
 		if b.throwaway() {
 			return api.Errorf(api.Conflict, "the sandbox of a run cannot be rolled back").WithHint("fork it, or use 'fumehood create'")
 		}
-		if target, err = b.point(ref); err != nil {
+		if target, err = b.point(to.Ref); err != nil {
+			return err
+		}
+		if err := b.checkRollback(ctx, store, to, target); err != nil {
 			return err
 		}
 		discard, err := b.stageMemory(target)
@@ -46,7 +41,10 @@ func (b *Box) Rollback(ctx context.Context, ref string) (done api.RolledBack, er
 		// Halting comes first, so that the snapshot to undo it with lacks nothing.
 		err = b.halt(true, errRolledBack) // with no wait for the disk
 		if err == nil {
-			done, err = b.rewind(ctx, store, ref, target)
+			done, err = b.rewind(ctx, store, to, target)
+		}
+		if err != nil && !wasStopped {
+			err = fmt.Errorf("%w; the sandbox's processes were ended", err)
 		}
 		if wasStopped && (err != nil || target.Kind == api.FilesOnly) {
 			return err
@@ -62,6 +60,21 @@ func (b *Box) Rollback(ctx context.Context, ref string) (done api.RolledBack, er
 	return done, err
 }
 
+// checkRollback finds what faults it can while the sandbox still runs.
+func (b *Box) checkRollback(ctx context.Context, store *snapshot.Store, to api.Rollback, target *snapshot.Record) error {
+	if to.NoUndo { // there will be nothing to fall back on
+		return store.Verify(ctx, target.Upper)
+	}
+	err := b.manager.checkQuota(b.Tenant)
+	if err == nil {
+		_, err = b.capture(ctx, store)
+	}
+	if err != nil {
+		return api.Errorf(api.AsError(err).Code, "keep the present files: %v", err).WithHint("make room for them, or throw them away with --no-undo")
+	}
+	return nil
+}
+
 func (b *Box) restart(ctx context.Context, target *snapshot.Record, rewound bool) (err error) {
 	if rewound {
 		err = b.bootFrom(ctx, target)
@@ -75,16 +88,20 @@ func (b *Box) restart(ctx context.Context, target *snapshot.Record, rewound bool
 }
 
 // rewind changes the files of a sandbox that has no machine, as a step.
-func (b *Box) rewind(ctx context.Context, store *snapshot.Store, ref string, target *snapshot.Record) (done api.RolledBack, err error) {
-	undo, err := b.take(ctx, store, false)
-	if err != nil {
-		return done, err
+func (b *Box) rewind(ctx context.Context, store *snapshot.Store, to api.Rollback, target *snapshot.Record) (done api.RolledBack, err error) {
+	var undo *snapshot.Record
+	if !to.NoUndo {
+		if undo, err = b.take(ctx, store, false); err != nil {
+			return done, err
+		}
+		undo.Automatic = true
+		if err := b.manager.snapshots.Add(undo); err != nil {
+			return done, err
+		}
+		b.history.afterStep.Store(&undo.Upper)
+		done.Undo = undo.Name
 	}
-	undo.Automatic = true
-	if err := b.manager.snapshots.Add(undo); err != nil {
-		return done, err
-	}
-	beginning := timeline.Beginning{Action: api.ActionRollback, To: ref, StartedAt: time.Now().UTC()}
+	beginning := timeline.Beginning{Action: api.ActionRollback, To: to.Ref, StartedAt: time.Now().UTC()}
 	if err := b.log.Begin(&beginning); err != nil {
 		return done, err
 	}
@@ -98,6 +115,11 @@ func (b *Box) rewind(ctx context.Context, store *snapshot.Store, ref string, tar
 	for _, volume := range b.volumes() {
 		trees[volume] = target.Upper[volume]
 	}
+	if to.NoUndo {
+		if err := b.discardFiles(ctx, trees); err != nil {
+			return done, err
+		}
+	}
 	if err := b.restore(ctx, trees, func() error { return b.setRestoring(trees) }); err != nil {
 		return done, err
 	}
@@ -105,57 +127,29 @@ func (b *Box) rewind(ctx context.Context, store *snapshot.Store, ref string, tar
 		return done, err
 	}
 	b.history.mu.Lock()
-	defer b.history.mu.Unlock()
 	b.history.latest = undo
-	b.history.afterStep.Store(&undo.Upper)
-	after, err := b.automatic(target.Upper, 0)
-	if err == nil {
+	after, err := b.automatic(target.Upper, 0, time.Now().UTC())
+	if b.history.mu.Unlock(); err == nil {
 		err = b.noteCheckpoint(ctx, store, after, &ending)
 	}
-	return api.RolledBack{Step: beginning.Step, Undo: undo.Name}, err
+	done.Step = beginning.Step
+	return done, err
 }
 
-// effectsSince lists what the sandbox may have changed beyond its own files.
-func (b *Box) effectsSince(moment time.Time) (api.NotUndone, error) {
-	effects := api.NotUndone{Writes: []string{}, Unlogged: b.Spec.Network == api.NetworkHost}
-	events, err := b.NetworkEvents()
-	effects.Requests = append([]api.NetworkEvent{}, slices.DeleteFunc(events, func(e api.NetworkEvent) bool {
-		ended := e.StartedAt.Add(time.Duration(e.DurationMS * float64(time.Millisecond)))
-		return ended.Before(moment) || !mayHaveChanged(&e)
-	})...)
-	for _, mount := range b.Spec.Mounts {
-		if mount.Mode == api.ReadWrite {
-			effects.Writes = appendChangedSince(effects.Writes, mount, moment)
-		}
+// discardFiles empties the upper layers, on the way to target.
+func (b *Box) discardFiles(ctx context.Context, target snapshot.Trees) error {
+	if err := b.setRestoring(target); err != nil {
+		return err
 	}
-	effects.Truncated = max(len(effects.Requests), len(effects.Writes)) > listedEffects
-	effects.Requests, effects.Writes = effects.Requests[:min(len(effects.Requests), listedEffects)], effects.Writes[:min(len(effects.Writes), listedEffects)]
-	return effects, err
-}
-
-// mayHaveChanged holds for what reached a server and was more than a download.
-func mayHaveChanged(e *api.NetworkEvent) bool {
-	if e.Kind == api.Connection {
-		return !strings.HasPrefix(e.Protocol, "http") && e.Sent > 0
-	}
-	reads := slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, e.Method) && e.Status != http.StatusSwitchingProtocols
-	return e.Kind == api.Request && !reads && (e.Verdict == api.Allow || e.Address != "")
-}
-
-// appendChangedSince goes by ctime, so a deletion shows as a change to its folder.
-func appendChangedSince(paths []string, mount api.Mount, moment time.Time) []string {
-	const tick = 4 * time.Millisecond // by which the clock of files may be behind
-	_ = filepath.WalkDir(mount.Source, func(name string, entry fs.DirEntry, err error) error {
-		if len(paths) > listedEffects {
-			return fs.SkipAll
+	b.history.mu.Lock()
+	defer b.history.mu.Unlock()
+	b.unwatch()
+	b.history.uppers.Store(nil)
+	defer b.manager.snapshots.CollectSoon(b.Tenant)
+	return b.withWrites(ctx, func(writes string) (err error) {
+		for _, volume := range b.volumes() {
+			err = errors.Join(err, removeTree(filepath.Join(writes, volume)))
 		}
-		if err != nil {
-			return nil //nolint:nilerr // the rest is still worth listing
-		}
-		if info, err := entry.Info(); err == nil && time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()).After(moment.Add(-tick)) {
-			paths = append(paths, path.Join(mount.Target, strings.TrimPrefix(name, mount.Source)))
-		}
-		return nil
+		return err
 	})
-	return paths
 }

@@ -69,12 +69,14 @@ func (b *Box) take(ctx context.Context, store *snapshot.Store, memory bool) (*sn
 	if memory {
 		return b.takeWithMemory(ctx, store)
 	}
-	before := store.Objects.Size()
+	before, began := store.Objects.Size(), time.Now().UTC()
 	trees, err := b.capture(ctx, store)
 	if err != nil {
 		return nil, err
 	}
-	return b.newSnapshot(trees, store.Objects.Size()-before), nil
+	r := b.newSnapshot(trees, store.Objects.Size()-before)
+	r.CreatedAt = began // so that a rollback to it misses no later effect
+	return r, nil
 }
 
 // describe adds what is true of a snapshot now.
@@ -203,13 +205,6 @@ func (b *Box) pointOrNow(ctx context.Context, store *snapshot.Store, ref string,
 	if ref != "" {
 		return b.point(ref)
 	}
-	if err := b.manager.checkRoom(b.Tenant); err != nil {
-		return nil, err
-	}
 	defer b.manager.snapshots.CollectSoon(b.Tenant) // it is not kept
-	r, err := b.take(ctx, store, memory)
-	if err == nil {
-		r.CreatedAt = time.Now().UTC()
-	}
-	return r, err
+	return b.take(ctx, store, memory)
 }

@@ -12,9 +12,7 @@ func (s *Server) snapshotRoutes() {
 	list(s, operation("GET /v1/sandboxes/{box}/snapshots", "listSandboxSnapshots", "List its snapshots"), onBox(s, func(box *sandbox.Box, _ context.Context) ([]api.Snapshot, error) {
 		return box.Snapshots()
 	}))
-	answer(s, operation("POST /v1/sandboxes/{box}/rollback", "rollback", "Make it what it was"), withBody(s, func(box *sandbox.Box, ctx context.Context, to api.Rollback) (api.RolledBack, error) {
-		return box.Rollback(ctx, to.Ref)
-	}))
+	answer(s, operation("POST /v1/sandboxes/{box}/rollback", "rollback", "Make it what it was"), withBody(s, (*sandbox.Box).Rollback))
 	list(s, creating(operation("POST /v1/sandboxes/{box}/fork", "fork", "Make independent copies of it")), withBody(s, func(box *sandbox.Box, ctx context.Context, fork api.Fork) ([]api.Sandbox, error) {
 		return box.Fork(ctx, callerOf(ctx), fork)
 	}))

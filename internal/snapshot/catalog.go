@@ -153,8 +153,10 @@ func (l *Library) remove(tenant, where string, args ...any) error {
 	return nil
 }
 
-// Sweep removes the automatic snapshots of sandboxes that are gone.
-func (l *Library) Sweep(exists func(sandbox string) bool) error {
+// Begin removes the automatic snapshots of sandboxes that are gone. No collection
+// runs before it, so every other sandbox must be known by then.
+func (l *Library) Begin(exists func(sandbox string) bool) error {
+	close(l.ready)
 	newest, err := l.query(`seq IN (SELECT max(seq) FROM snapshots WHERE automatic = 1 GROUP BY sandbox)`)
 	for _, r := range newest {
 		if !exists(r.Sandbox) {

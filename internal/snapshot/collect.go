@@ -16,14 +16,19 @@ import (
 const collectAfter = 30 * time.Second
 
 // CollectSoon frees, in the background, what a tenant no longer needs.
-func (l *Library) CollectSoon(tenant string) {
+func (l *Library) CollectSoon(tenant string) { l.collectIn(tenant, collectAfter) }
+
+// CollectNow does the same at once, for after a capture that failed half way.
+func (l *Library) CollectNow(tenant string) { l.collectIn(tenant, 0) }
+
+func (l *Library) collectIn(tenant string, delay time.Duration) {
 	s, err := l.Store(tenant)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err != nil || s.collection != nil {
+	if err != nil || (s.collection != nil && (delay > 0 || !s.collection.Stop())) {
 		return
 	}
-	s.collection = time.AfterFunc(collectAfter, func() {
+	s.collection = time.AfterFunc(delay, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if s.collection = nil; l.ctx.Err() == nil {
@@ -36,12 +41,24 @@ func (l *Library) CollectSoon(tenant string) {
 	})
 }
 
+// Pin keeps trees that are under a hold past its end. Unlike a hold it delays no
+// collection, so it suits a slow reader.
+func (s *Store) Pin(trees []object.ID) (release func()) {
+	s.pins.Store(&trees, nil)
+	return func() { s.pins.Delete(&trees) }
+}
+
 // Collect frees it now, and empties the cache of unpacked trees too.
 func (l *Library) Collect(ctx context.Context, tenant string) error {
 	return l.collect(ctx, tenant, true)
 }
 
 func (l *Library) collect(ctx context.Context, tenant string, caches bool) error {
+	select {
+	case <-l.ready:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	s, err := l.Store(tenant)
 	if err != nil {
 		return err
@@ -55,6 +72,9 @@ func (l *Library) collect(ctx context.Context, tenant string, caches bool) error
 			return err
 		}
 		trees := slices.Concat(l.config.InUse(tenant), s.Layers.Trees(), s.Sources.Trees())
+		for pinned := range s.pins.Range {
+			trees = append(trees, *pinned.(*[]object.ID)...)
+		}
 		for _, r := range records {
 			trees = append(trees, r.Trees()...)
 		}

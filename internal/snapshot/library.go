@@ -7,6 +7,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/hex"
@@ -23,6 +24,7 @@ import (
 	"github.com/fumehood/fumehood/internal/image"
 	"github.com/fumehood/fumehood/internal/snapshot/disk"
 	"github.com/fumehood/fumehood/internal/snapshot/object"
+	"github.com/fumehood/fumehood/internal/snapshot/tree"
 )
 
 // Trees has a tree for each volume, by its name. A missing one is empty.
@@ -67,6 +69,8 @@ type Config struct {
 	Images *image.Library
 	// InUse returns the trees that a tenant's sandboxes need. It must not wait for them.
 	InUse func(tenant string) []object.ID
+	// CheckRoom fails when the disk is too full for more.
+	CheckRoom func() error
 }
 
 // Library is all the snapshots of a daemon.
@@ -75,6 +79,7 @@ type Library struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	work   sync.WaitGroup
+	ready  chan struct{} // closes once InUse knows every sandbox
 
 	mu     sync.Mutex
 	stores map[string]*Store
@@ -88,11 +93,12 @@ type Store struct {
 
 	open       func() error
 	collection *time.Timer // set while one is due; guarded by the library's lock
+	pins       sync.Map    // of pointers to lists of trees
 }
 
 // Open holds the images that snapshots rest on.
 func Open(config Config) (*Library, error) {
-	l := &Library{config: config, stores: map[string]*Store{}}
+	l := &Library{config: config, stores: map[string]*Store{}, ready: make(chan struct{})}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	if err := migrate(config.DB); err != nil {
 		return nil, err
@@ -116,6 +122,7 @@ func (l *Library) Store(tenant string) (*Store, error) {
 			if s.Objects, err = object.Open(filepath.Join(l.folder(tenant), "objects")); err != nil {
 				return err
 			}
+			s.Objects.CheckRoom = l.config.CheckRoom
 			s.Sources = disk.NewSources(s.Objects)
 			s.Layers, err = disk.OpenLayers(filepath.Join(l.folder(tenant), "layers"), s.Objects)
 			return err
@@ -176,4 +183,20 @@ func (l *Library) Close() (err error) {
 		}
 	}
 	return err
+}
+
+// Verify reads every object of some trees, and names the first that is damaged.
+func (s *Store) Verify(ctx context.Context, trees Trees) (damage error) {
+	seen := map[object.ID]bool{}
+	for _, id := range trees {
+		err := tree.Reach(s.Objects, id, func(id object.ID, names bool) bool {
+			visited := seen[id]
+			if seen[id] = visited || names; !names && damage == nil {
+				_, damage = s.Objects.Get(id)
+			}
+			return !visited && damage == nil && ctx.Err() == nil
+		})
+		damage = cmp.Or(damage, err, ctx.Err())
+	}
+	return damage
 }

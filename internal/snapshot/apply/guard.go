@@ -120,8 +120,14 @@ func (p *plan) leadsOut(name, target string) bool {
 		descended = descended || (part != ".." && part != "." && part != "")
 	}
 	reached := path.Join(path.Dir(name), target)
-	if path.IsAbs(target) || diff.Within("..", reached) || p.isHidden(reached, true) {
+	if path.IsAbs(target) || diff.Within("..", reached) || p.isHidden(reached, true) || slices.Contains(strings.Split(fold(reached), "/"), ".git") {
 		return true
+	}
+	// Through another link of the sandbox's, it could reach what was just ruled out.
+	for folder := path.Dir(reached); folder != "."; folder = path.Dir(folder) {
+		if node, err := p.now.Find(folder); err != nil || (node != nil && node.Kind == tree.Symlink) {
+			return true
+		}
 	}
 	// It may pass through a link of the host's own. This only looks.
 	fd, err := unix.Openat2(p.source.top, reached, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH})

@@ -19,6 +19,8 @@ import (
 // MaxSize bounds an object.
 const MaxSize = 16 << 20
 
+const checkEvery = 2 << 20
+
 // ID is the SHA-256 of an object. The zero value stands for none.
 type ID [sha256.Size]byte
 
@@ -56,13 +58,17 @@ type Store interface {
 // Space is one tenant's objects. Were they shared, the time that a snapshot takes
 // would tell one tenant what another has.
 type Space struct {
+	// CheckRoom, if it is set, is asked now and then whether more may be put.
+	CheckRoom func() error
+
 	dir string
 
-	mu     sync.RWMutex
-	index  map[ID]place
-	packs  map[uint32]*pack
-	active *pack // nil until the next Put
-	last   uint32
+	mu        sync.RWMutex
+	index     map[ID]place
+	packs     map[uint32]*pack
+	active    *pack // nil until the next Put
+	last      uint32
+	unchecked int // bytes put since CheckRoom agreed
 
 	sealing    sync.WaitGroup
 	collecting sync.Mutex
@@ -95,6 +101,12 @@ func (s *Space) Put(data []byte) (ID, error) {
 	defer s.mu.Unlock()
 	if _, has := s.index[id]; has {
 		return id, nil
+	}
+	if s.unchecked += len(data); s.unchecked > checkEvery && s.CheckRoom != nil {
+		s.unchecked = 0 // so that a little can still be put, as by a rollback
+		if err := s.CheckRoom(); err != nil {
+			return id, err
+		}
 	}
 	err := s.append(id, data)
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {

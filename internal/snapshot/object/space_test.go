@@ -130,6 +130,15 @@ func TestACollectionWaitsForHolds(t *testing.T) {
 	}
 }
 
+func TestALongRunOfPutsStopsWhenThereIsNoRoom(t *testing.T) {
+	s := open(t, t.TempDir())
+	s.CheckRoom = func() error { return api.NoSpace }
+	fill(t, s, 3)
+	if _, err := s.Put(make([]byte, checkEvery)); !errors.Is(err, api.NoSpace) || s.Size() > checkEvery {
+		t.Errorf("got %v, with %s put", err, s.Size())
+	}
+}
+
 func TestANewerPackIsNotMisread(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "00000001.pack"), []byte(packPrefix+"2\n"), 0o600))
