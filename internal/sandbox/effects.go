@@ -57,8 +57,8 @@ func (b *Box) findWrites(effects *api.NotUndone, mount api.Mount, moment time.Ti
 			effects.Writes = append(effects.Writes, path.Join(mount.Target, name))
 		}
 	}
-	source, err := os.OpenRoot(mount.Source)
-	if err != nil { // it is a file, or gone
+	source, _ := os.OpenRoot(mount.Source)
+	if source == nil { // it is a file, or gone
 		info, err := os.Lstat(mount.Source)
 		note(".", info, err)
 		return nil

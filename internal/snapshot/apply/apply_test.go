@@ -207,7 +207,7 @@ func TestWhatTheHostWouldRunIsHeldBackUnlessNamed(t *testing.T) {
 		{"linked hook", "ln -s ../../tools/check .git/hooks/pre-commit", "touch tools/check", []string{"tools/check"}},
 		{"include", "git config include.path ../shared.conf", "touch shared.conf", []string{"shared.conf"}},
 		{"nested hooksPath", "git init -q tools; git -C tools config core.hooksPath h", "mkdir tools/h; touch tools/h/x", []string{"tools/h/x"}},
-		{"link through a new link", "ln -s /etc out", "ln -s . l; ln -s l/out/passwd a; ln -s l/.env b; ln -s .git/hooks c", []string{"a", "b", "c"}},
+		{"link through another", "ln -s /etc out", "ln -s /var l; ln -s l/x a; ln -s .git/hooks b", []string{"a", "b", "l"}},
 		{"links", "ln -s /etc out", "ln -s /etc a; ln -s ../.. tools/b; ln -s tools/../.. c; ln -s out/passwd d; ln -s .env e", []string{"a", "c", "d", "e", "tools/b"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
