@@ -40,6 +40,10 @@ var benchmarks = []struct {
 	{"download", download},
 	{"request", keptAlive},
 	{"transfer", transferMemory},
+	{"checkpoint", checkpoint},
+	{"steps", lateSteps},
+	{"fork", rollbackAndFork},
+	{"wake", wake},
 	{"idle", idle},
 }
 
