@@ -135,7 +135,7 @@ func (b *Box) captureStill(ctx context.Context, store *snapshot.Store, writes st
 		if !hasVolume(writes, volume) {
 			continue
 		}
-		if trees[volume], err = upper.Capture(ctx, upperPath(writes, volume), disk.Live{}); err != nil {
+		if trees[volume], err = upper.Capture(ctx, upperPath(writes, volume)); err != nil {
 			b.manager.snapshots.CollectNow(b.Tenant)
 			return nil, err
 		}

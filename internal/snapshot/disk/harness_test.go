@@ -135,7 +135,7 @@ func (r *rig) scanOnly() { r.retryAt = time.Now().Add(time.Hour) }
 
 func (r *rig) capture() object.ID {
 	r.t.Helper()
-	id, err := r.Capture(r.t.Context(), r.upper, Live{})
+	id, err := r.Capture(r.t.Context(), r.upper)
 	must(r.t, err)
 	return id
 }

@@ -35,13 +35,6 @@ type Upper struct {
 	closing *time.Timer
 }
 
-// Live describes a sandbox that runs, and is zero for one that does not.
-type Live struct {
-	// Processes returns its pids on the host. A capture does without them: leases
-	// find a file's writers, wherever those keep it.
-	Processes func() []int
-}
-
 // NewUpper touches nothing until the first capture.
 func NewUpper(space *object.Space, owners Owners) *Upper {
 	u := &Upper{space: space, owners: owners, mirror: newMirror()}
@@ -53,7 +46,7 @@ func NewUpper(space *object.Space, owners Owners) *Upper {
 func (u *Upper) Head() object.ID { return *u.head.Load() }
 
 // Capture stores the folder at path. Its sandbox must be frozen or stopped.
-func (u *Upper) Capture(ctx context.Context, path string, _ Live) (object.ID, error) {
+func (u *Upper) Capture(ctx context.Context, path string) (object.ID, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	top, err := u.open(path)

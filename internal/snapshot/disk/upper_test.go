@@ -272,7 +272,7 @@ func TestLostEvents(t *testing.T) {
 		r.settle()
 		for range len(queues.all) {
 			other := NewUpper(r.space, owners)
-			_, err := other.Capture(t.Context(), r.upper, Live{})
+			_, err := other.Capture(t.Context(), r.upper)
 			must(t, err)
 			other.endWatch()
 		}
@@ -398,7 +398,7 @@ func TestDeepFolders(t *testing.T) {
 	same(t, view(t, r.merged), want)
 
 	nest("x", maxDepth+1)
-	_, err := r.Capture(t.Context(), r.upper, Live{})
+	_, err := r.Capture(t.Context(), r.upper)
 	refused(t, err, api.TooLarge, "x/x/x", "1024 folders deep")
 	must(t, os.RemoveAll(r.in("x")))
 	r.captureExactly()
@@ -411,12 +411,12 @@ func TestCaptureAfterFailure(t *testing.T) {
 	r.fill("y", 20, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := r.Capture(ctx, r.upper, Live{}); !errors.Is(err, context.Canceled) {
+	if _, err := r.Capture(ctx, r.upper); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	t.Run("too many entries", func(t *testing.T) {
 		lower(t, &maxEntries, 22)
-		_, err := r.Capture(t.Context(), r.upper, Live{})
+		_, err := r.Capture(t.Context(), r.upper)
 		refused(t, err, api.TooLarge, "22 entries")
 	})
 	if r.Head() != before {

@@ -32,7 +32,7 @@ func Capture(t testing.TB, space *object.Space, dir string) object.ID {
 	t.Helper()
 	upper := disk.NewUpper(space, disk.Owners{})
 	defer upper.Close()
-	id, err := upper.Capture(t.Context(), dir, disk.Live{})
+	id, err := upper.Capture(t.Context(), dir)
 	storetest.Must(t, err)
 	return id
 }
