@@ -174,7 +174,7 @@ func TestWritesThroughAnotherName(t *testing.T) {
 		must(t, os.RemoveAll(r.in("brief")))
 		r.holds("one/file", "new")
 
-		// Here the overlay goes on using the name that is gone.
+		// Here it is the file's first name that goes.
 		r.write("brief/first", "old")
 		must(t, errors.Join(os.Link(r.in("brief/first"), r.in("second")), os.RemoveAll(r.in("brief"))))
 		r.settle()

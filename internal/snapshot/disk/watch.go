@@ -24,8 +24,7 @@ type handle string
 // A watch learns where an upper layer may have changed.
 //
 // Each folder has a mark. So has each file, for as long as the kernel caches it: an
-// overlay goes on reaching a file by the name that it first had there, which may be
-// in a folder that is gone, or after a copy-up, in the work folder.
+// overlay may reach a file by another of its names, in a folder that has no mark.
 type watch struct {
 	queue   *queue
 	disk    []byte // the id of the file system
