@@ -61,10 +61,15 @@ func (a *activity) fail(why string) {
 	a.note(func(e *api.NetworkEvent) { e.Error = clip(why, maxText) })
 }
 
-// deny files a denial, which must come before the program hears of it.
-func (a *activity) deny(target string, d policy.Decision) *refusal {
+// block files a denial, which must come before the program hears of it.
+func (a *activity) block(target string, d policy.Decision) api.Denial {
 	a.note(func(e *api.NetworkEvent) { e.Verdict, e.Rule, e.Hint = api.Deny, d.Rule, clip(d.Hint, maxText) })
-	return &refusal{Denial: a.report(target, d)}
+	return a.report(target, d)
+}
+
+// deny is block, for a program that can be told why.
+func (a *activity) deny(target string, d policy.Decision) *refusal {
+	return &refusal{Denial: a.block(target, d)}
 }
 
 // report tells the job, and programs inside, of a denial.

@@ -59,7 +59,7 @@ func (l *link) lookUp(question dns.Question, source *source) ([]dns.RR, int) {
 	defer a.end()
 	header := dns.RR_Header{Name: question.Name, Rrtype: question.Qtype, Class: dns.ClassINET, Ttl: answerTTL}
 	if !wellFormed {
-		a.deny(host.Name, policy.Denial(policy.DefaultRule, "it is not a host name"))
+		a.block(host.Name, policy.Denial(policy.DefaultRule, "it is not a host name"))
 		return nil, dns.RcodeNameError
 	}
 	if strings.HasSuffix(host.Name, ".in-addr.arpa") || strings.HasSuffix(host.Name, ".ip6.arpa") {
@@ -75,7 +75,7 @@ func (l *link) lookUp(question dns.Question, source *source) ([]dns.RR, int) {
 		return nil, dns.RcodeNameError
 	}
 	if decision.Denied() {
-		a.deny(host.Name, decision)
+		a.block(host.Name, decision)
 	} else {
 		a.pass(decision)
 	}

@@ -46,7 +46,7 @@ func (f *flow) serveHTTP(conn net.Conn) {
 	case <-f.ctx.Done():
 	}
 	if f.unparsed.Load() && f.refused == nil {
-		f.deny(f.to.String(), policy.Denial(httpOnlyRule, "the host's HTTP is seen, and this is not well-formed HTTP; nor can another protocol pass through opened TLS"))
+		f.block(f.to.String(), policy.Denial(httpOnlyRule, "the host's HTTP is seen, and this is not well-formed HTTP; nor can another protocol pass through opened TLS"))
 	}
 }
 

@@ -105,7 +105,7 @@ func (l *link) Refused(protocol string, from, to netip.AddrPort) {
 		destination, _ := l.gateway.destination(to)
 		a := l.begin(l.ctx, source, api.NetworkEvent{Kind: api.Connection, Protocol: protocol}, destination)
 		defer a.end()
-		a.deny(packetTarget(protocol, destination), policy.Denial(tcpOnlyRule, "only TCP and DNS leave a sandbox, whatever its rules"))
+		a.block(packetTarget(protocol, destination), policy.Denial(tcpOnlyRule, "only TCP and DNS leave a sandbox, whatever its rules"))
 	})
 }
 

@@ -32,7 +32,7 @@ func (f *flow) openTLS(o opening) {
 		f.fail("TLS with the sandbox: " + err.Error())
 		// OpenSSL does not encrypt its alert, which then shows as a local error.
 		if alert, ok := errors.AsType[*net.OpError](err); ok && (alert.Op == "remote error" || alert.Op == "local error") {
-			f.deny(f.to.String(), policy.Denial("opened-tls", "TLS to this host is opened, and the program does not trust the sandbox's CA; point it at %s", posted(rootsPost)))
+			f.block(f.to.String(), policy.Denial("opened-tls", "TLS to this host is opened, and the program does not trust the sandbox's CA; point it at %s", posted(rootsPost)))
 		}
 		return
 	}

@@ -8,7 +8,7 @@ import (
 
 func TestSpellingsOfAnEntryMeanTheCleanOne(t *testing.T) {
 	for text, want := range map[string]string{
-		"api.test": "api.test", " API.Test. ": "api.test", "api.test/": "api.test", "api.test:8443": "api.test:8443",
+		"api.test": "api.test", "API.Test.\t": "api.test", "api.test/": "api.test", "api.test:8443": "api.test:8443",
 		"https://api.test": "api.test", "HTTPS://API.test:8443/v1/x?y=1#z": "api.test:8443", "https://me:pa@ss@api.test/": "api.test",
 		"ssh://git@git.test/repo": "git.test:22", "postgres://db.test:6432/main": "db.test:6432", `https://api.test\@other.test`: "api.test",
 		"*.Example.test": "*.example.test", "https://*.example.test/": "*.example.test", "*": "*", "*:22": "*:22",

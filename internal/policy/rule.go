@@ -1,9 +1,9 @@
 package policy
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -98,8 +98,8 @@ func compile(source api.Rule, presets map[string]Preset) []*rule {
 // describe names a rule, as in "deny POST api.test /v1/*".
 func describe(r api.Rule) string {
 	host := r.Host
-	for i, port := range r.Ports {
-		host += map[bool]string{true: ":", false: ","}[i == 0] + strconv.Itoa(port)
+	if len(r.Ports) > 0 {
+		host += ":" + strings.ReplaceAll(strings.Trim(fmt.Sprint(r.Ports), "[]"), " ", ",")
 	}
 	return strings.Join(strings.Fields(strings.Join([]string{string(r.Action), strings.Join(r.Methods, ","), host, strings.Join(r.Paths, ",")}, " ")), " ")
 }
