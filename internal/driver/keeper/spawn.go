@@ -14,6 +14,7 @@ import (
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest/boot"
+	"github.com/fumehood/fumehood/internal/retry"
 	"github.com/fumehood/fumehood/internal/thread"
 	"github.com/fumehood/fumehood/internal/wire"
 )
@@ -79,7 +80,14 @@ func writeMap(pid int, name string, ranges []syscall.SysProcIDMap) error {
 	for _, r := range ranges {
 		text = fmt.Appendf(text, "%d %d %d\n", r.ContainerID, r.HostID, r.Size)
 	}
-	return os.WriteFile("/proc/"+strconv.Itoa(pid)+"/"+name, text, 0)
+	// A vfork returns a moment before the exec has given the process's files to its user.
+	return retry.WhileBusy(func() error {
+		err := os.WriteFile("/proc/"+strconv.Itoa(pid)+"/"+name, text, 0)
+		if errors.Is(err, unix.EACCES) {
+			return fmt.Errorf("%w (%w)", err, unix.EAGAIN)
+		}
+		return err
+	})
 }
 
 var everyCapability = sync.OnceValue(func() (all []uintptr) {
