@@ -62,9 +62,11 @@ func TestOneHostsServerIsNotAskedForAnother(t *testing.T) {
 func TestOtherUDPIsRefusedAtOnce(t *testing.T) {
 	onBothTiers(t, func(t *testing.T, fh cli) {
 		result := fh.create("--allow", "time.test:123", "--add-host", "time.test=127.0.0.1").attempt(`python3 -c 'import socket
-s = socket.socket(type=socket.SOCK_DGRAM); s.connect(("time.test", 123)); s.send(b"x"); s.recv(1)'`)
+s = socket.socket(type=socket.SOCK_DGRAM); s.connect(("time.test", 123))
+s.settimeout(100) # which polls; gVisor does not wake a blocking recv for an error
+s.send(b"x"); s.recv(1)'`)
 		denied(t, result, api.DeniedNetwork, "time.test:123/udp", "only TCP")
-		equal(t, result.ExitCode, 1)
+		mentions(t, result.Stderr, map[api.Tier]string{api.Native: "PermissionError", api.GVisor: "ConnectionRefusedError"}[fh.tier])
 	})
 }
 
