@@ -253,8 +253,8 @@ func TestAKillWhileFallingAsleepOrWakingLosesNothing(t *testing.T) {
 			change = b.Resume
 		}
 		ctx, giveUp := context.WithCancel(t.Context())
-		ended := make(chan error, 1)
-		go func() { _, err := change(ctx); ended <- err }()
+		ended := make(chan struct{}, 1)
+		go func() { _, _ = change(ctx); ended <- struct{}{} }() // the kill may come before its answer
 		for len(ended) == 0 && !c.reached() {
 			time.Sleep(100 * time.Microsecond)
 		}

@@ -137,7 +137,7 @@ func clonesRunBesideTheOriginal(h *host) {
 
 	const random = `os.getrandom(8).hex(), state["random"].read(8).hex()`
 	seen := map[string]bool{}
-	for _, number := range strings.Split(original.ask(job, random), ",") {
+	for number := range strings.SplitSeq(original.ask(job, random), ",") {
 		seen[number] = true
 	}
 	for range 2 {
@@ -148,7 +148,7 @@ func clonesRunBesideTheOriginal(h *host) {
 		const renumbered = 7
 		must(h, clone.guest.Renumber(h.ctx, map[int]int{job: renumbered}))
 		equal(h, "a clone", clone.ask(renumbered, `state["name"], log.write(b"+"), open("log").read()`), `('first', 1, 'one+')`)
-		for _, number := range strings.Split(clone.ask(renumbered, random), ",") {
+		for number := range strings.SplitSeq(clone.ask(renumbered, random), ",") {
 			equal(h, "another has drawn "+number, seen[number], false)
 			seen[number] = true
 		}

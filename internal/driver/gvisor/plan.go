@@ -67,7 +67,8 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	command := []string{"run", "--exec-fd=" + strconv.Itoa(boot.ProgramFD)}
 	var saved manifest
 	if spec.Restore != "" {
-		command = []string{"restore", "--image-path=" + imagePath}
+		// Processes run while their pages are read, those that they touch first.
+		command = []string{"restore", "--background", "--image-path=" + imagePath}
 		if err := saved.read(spec.Restore, parts.Program); err != nil {
 			return nil, err
 		}
