@@ -26,7 +26,7 @@ var (
 
 func someRule(actions ...api.Verdict) *rapid.Generator[api.Rule] {
 	return rapid.Custom(func(t *rapid.T) api.Rule {
-		rule, err := CleanRule(api.Rule{
+		rule := api.Rule{
 			Action: rapid.SampledFrom(actions).Draw(t, "action"),
 			Host: rapid.SampledFrom([]string{
 				"*", "*.test", "*.a.test", "a.test", "x.a.test", "mirror.test", "@pip", "0.0.0.0/0", "8.8.8.0/24", "10.0.0.0/8", "10.0.0.1", "::/0",
@@ -34,9 +34,9 @@ func someRule(actions ...api.Verdict) *rapid.Generator[api.Rule] {
 			Ports:   rapid.SliceOfN(somePort, 0, 1).Draw(t, "ports"),
 			Methods: rapid.SliceOfN(someMethod, 0, 1).Draw(t, "methods"),
 			Paths:   rapid.SliceOfN(rapid.SampledFrom([]string{"/", "/a", "/a/*"}), 0, 1).Draw(t, "paths"),
-		})
-		if err != nil {
-			t.Skip()
+		}
+		if IsPreset(rule.Host) {
+			rule.Ports = nil
 		}
 		return rule
 	})

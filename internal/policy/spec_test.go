@@ -33,7 +33,7 @@ func TestCheckSpec(t *testing.T) {
 		{api.Spec{Limits: api.Limits{Disk: api.MiB}}, "at least 16MiB"},
 		{mount("a", "/b", ""), "not an absolute path"},
 		{mount("/a", "b", ""), "not an absolute path"},
-		{mount("/a", "/b", "cow"), "not a mount mode"},
+		{mount("/a", "/b", "wo"), "not a mount mode"},
 		{mount("/a", "/x/..", ""), "nothing can be mounted"},
 		{mount("/a", "/dev/shm/../null", ""), "nothing can be mounted"},
 		{api.Spec{Tmpfs: []api.Tmpfs{{Target: "/a"}, {Target: "/a/"}}}, "two mounts"},

@@ -81,6 +81,6 @@ func (b *Box) findWrites(effects *api.NotUndone, mount api.Mount, moment time.Ti
 		case entry.IsDir():
 			return fs.SkipDir
 		}
-		return nil
+		return nil //nolint:nilerr // see above
 	})
 }
