@@ -262,6 +262,42 @@ func TestAKillDuringARollbackLeavesTheOldStateOrTheNew(t *testing.T) {
 	}
 }
 
+func TestAKillDuringASnapshotLeavesItWholeOrAbsent(t *testing.T) {
+	t.Parallel()
+	fh := ownDaemon(t)
+	b := fh.create()
+	b.sh("head -c 50000000 /dev/urandom >data; sha256sum data >sum")
+	victim, snapshot := fh.process(t), b.start("snapshot", b.id, "--name", "cut")
+	eventually(t, "it is being written", func() bool {
+		packs, _ := filepath.Glob(filepath.Join(fh.home, "snapshots/*/objects/*.pack")) // the pattern is good
+		return len(packs) > 0
+	})
+	victim.kill()
+	snapshot.wait()
+	eventually(t, "the daemon is dead", func() bool { return !victim.alive() })
+
+	b.sh("sha256sum -c sum") // so it was not left frozen
+	if len(b.snapshots()) == 0 {
+		b.ok("snapshot", b.id, "--name", "cut")
+	}
+	b.sh("rm data")
+	b.ok("rollback", b.id, "cut")
+	b.sh("sha256sum -c sum")
+}
+
+func TestACheckpointDoesNotFillTheHostsDiskAsRoot(t *testing.T) {
+	t.Parallel()
+	fh := ownDaemonIn(t, smallDisk(t, 400*api.MiB), "FUMEHOOD_DISK_RESERVE=170m")
+	b := fh.create("--checkpoint", "step")
+	b.sh("echo small >file")
+	denied(t, b.attempt("head -c 120000000 /dev/urandom >big"), api.DeniedDisk, "a checkpoint", "the host's disk")
+	eventually(t, "what it had copied is freed", func() bool {
+		return decode[api.DiskUse](t, fh.ok("snapshots", "usage", "--json")).Snapshots < api.MiB
+	})
+	b.ok("rollback", b.id, "@1", "--no-undo")
+	equal(t, b.sh("ls"), "file")
+}
+
 func TestAFullDiskLeavesTheOldStateAsRoot(t *testing.T) {
 	onBothTiers(t, func(t *testing.T, fh cli) {
 		b := fh.create("--disk", "32m")
