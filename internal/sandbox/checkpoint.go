@@ -28,6 +28,7 @@ func (s *session) checkpoint(ending *timeline.Ending) {
 	if b.Spec.Checkpoint == "" {
 		return
 	}
+	ending.CheckpointAt = time.Now().UTC()
 	store, err := b.snapshots()
 	if err == nil {
 		defer store.Objects.Hold()()

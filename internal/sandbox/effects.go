@@ -27,8 +27,11 @@ func (b *Box) effectsSince(moment time.Time) (api.NotUndone, error) {
 	effects := api.NotUndone{Writes: []string{}, Unlogged: b.Spec.Network == api.NetworkHost}
 	events, err := b.NetworkEvents()
 	effects.Requests = append([]api.NetworkEvent{}, slices.DeleteFunc(events, func(e api.NetworkEvent) bool {
-		ended := e.StartedAt.Add(time.Duration(e.DurationMS * float64(time.Millisecond)))
-		return ended.Before(moment) || !mayHaveChanged(&e)
+		lastSent := e.StartedAt
+		if e.Kind == api.Connection || e.Status == http.StatusSwitchingProtocols { // these can send until they end
+			lastSent = lastSent.Add(time.Duration(e.DurationMS * float64(time.Millisecond)))
+		}
+		return lastSent.Before(moment) || !mayHaveChanged(&e)
 	})...)
 	for _, mount := range b.Spec.Mounts {
 		if mount.Mode == api.ReadWrite {

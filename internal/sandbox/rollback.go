@@ -128,7 +128,8 @@ func (b *Box) rewind(ctx context.Context, store *snapshot.Store, to api.Rollback
 	}
 	b.history.mu.Lock()
 	b.history.latest = undo
-	after, err := b.automatic(target.Upper, 0, time.Now().UTC())
+	ending.CheckpointAt = time.Now().UTC()
+	after, err := b.automatic(target.Upper, 0, ending.CheckpointAt)
 	if b.history.mu.Unlock(); err == nil {
 		err = b.noteCheckpoint(ctx, store, after, &ending)
 	}

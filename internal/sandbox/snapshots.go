@@ -178,16 +178,16 @@ func (b *Box) point(ref string) (*snapshot.Record, error) {
 	if entry.End == nil {
 		return nil, api.Errorf(api.Conflict, "step %d has not ended", step).WithHint("'fumehood snapshots %s' lists those taken meanwhile", b.label())
 	}
-	ended := entry.StartedAt.Add(entry.End.Duration)
 	if entry.End.Checkpoint != "" {
 		r, err := library.Find(b.Tenant, b.ID, entry.End.Checkpoint)
 		if errors.Is(err, api.NotFound) {
 			return nil, api.Errorf(api.NotFound, "the checkpoint of step %d was removed", step).WithHint("--keep says how many are kept")
 		} else if err == nil {
-			r.Step, r.CreatedAt = step, ended // it may be an earlier step's too
+			r.Step, r.CreatedAt = step, entry.End.CheckpointAt // it may be an earlier step's too
 		}
 		return r, err
 	}
+	ended := entry.StartedAt.Add(entry.End.Duration)
 	records, err := library.List(b.Tenant, b.ID)
 	if i := slices.IndexFunc(records, func(r *snapshot.Record) bool { return r.Step == step && r.CreatedAt.After(ended) }); i >= 0 {
 		return records[i], nil

@@ -46,9 +46,10 @@ type Ending struct {
 	Error    *api.Error    `json:"error,omitempty"`
 	Output   Tail          `json:"output,omitzero"`
 
-	Checkpoint  string       `json:"checkpoint,omitempty"`
-	Changes     []api.Change `json:"changes,omitempty"`
-	MoreChanges bool         `json:"more_changes,omitempty"`
+	Checkpoint   string       `json:"checkpoint,omitempty"`
+	CheckpointAt time.Time    `json:"checkpoint_at,omitzero"` // when its files were found to be that snapshot's
+	Changes      []api.Change `json:"changes,omitempty"`
+	MoreChanges  bool         `json:"more_changes,omitempty"`
 }
 
 // Entry is a step as it was recorded.
