@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/fumehood/fumehood/api"
@@ -125,6 +126,12 @@ func (l countingListener) Accept() (net.Conn, error) {
 	}
 	return conn, err
 }
+
+var portsGiven atomic.Int32
+
+// ownPort is one that no other test takes while its daemon is down. It is below
+// those that the kernel hands out.
+func ownPort() string { return strconv.Itoa(20000 + int(portsGiven.Add(1))) }
 
 // host is NAME:PORT.
 func (m *mock) host() string { return net.JoinHostPort(m.name, strconv.Itoa(m.port)) }

@@ -191,7 +191,7 @@ func TestEveryAcknowledgedWriteOutlastsAnAutomaticSleep(t *testing.T) {
 func TestASleepingSandboxHoldsNothingAndOutlastsItsDaemon(t *testing.T) {
 	t.Parallel()
 	fh := ownDaemon(t).on(api.GVisor)
-	b := fh.create("--port", "8000")
+	b := fh.create("--port", ownPort()+":8000")
 	job := b.startCounter()
 	url := fmt.Sprintf("http://127.0.0.1:%d/", b.status().Ports[0].Host)
 	for _, between := range []func(){func() {}, func() { fh.crash(t) }, func() { fh.ok("daemon", "stop") }} {

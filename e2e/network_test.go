@@ -219,7 +219,7 @@ func TestTrafficJoinsTheTimeline(t *testing.T) {
 func TestTheNetworkOutlastsTheDaemon(t *testing.T) {
 	aloneOnBothTiers(t, func(t *testing.T, fh cli) {
 		m := httpsMock(t, "api.test", nil)
-		b := fh.create(m.known("--port", "8000")...)
+		b := fh.create(m.known("--port", ownPort()+":8000")...)
 		b.ok("network", b.id, "--inspect", m.host())
 		b.background("python3 -m http.server 8000")
 		published := fmt.Sprintf("http://127.0.0.1:%d/", b.status().Ports[0].Host)

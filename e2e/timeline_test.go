@@ -151,7 +151,7 @@ func TestAForksReviewShowsAllThatItWouldApply(t *testing.T) {
 func TestARollbackSaysWhatItCouldNotUndo(t *testing.T) {
 	onBothTiers(t, func(t *testing.T, fh cli) {
 		m, outside := httpMock(t, "api.test", nil), t.TempDir()
-		b := fh.create(m.allowed("--checkpoint", "step", "--mount", outside+":/shared:rw", "--port", "8000")...)
+		b := fh.create(m.allowed("--checkpoint", "step", "--mount", outside+":/shared:rw", "--port", ownPort()+":8000")...)
 		b.sh("curl -d x " + m.url("/early"))
 		ports := b.status().Ports
 		b.sh("curl " + m.url("/read") + "; curl -d x " + m.url("/charge") + "; echo x >/shared/file")

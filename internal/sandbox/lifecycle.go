@@ -214,13 +214,16 @@ var (
 
 // halt stops the machine, if there is one. Its jobs end with cause.
 func (b *Box) halt(discard bool, cause error) error {
-	s := b.session
+	s, disconnect := b.session, b.disconnect
+	if errors.Is(cause, errRolledBack) { // it starts again, and nobody must take its ports meanwhile
+		disconnect = b.gateway.Detach
+	}
 	if s == nil {
-		b.disconnect()
+		disconnect()
 		return b.forgetSleep(cause)
 	}
 	s.cancel(cause)
-	b.disconnect()
+	disconnect()
 	b.history.mu.Lock() // a capture gives up at the cancel
 	err := s.machine.Stop(context.Background(), discard)
 	if b.history.mu.Unlock(); b.Spec.Disk > 0 {
