@@ -205,7 +205,7 @@ func TestWhatTheHostWouldRunIsHeldBackUnlessNamed(t *testing.T) {
 		{"link to hooksPath", "git config core.hooksPath new/hooks", "ln -s tools new", []string{"new"}},
 		{"husky", "git config core.hooksPath .husky/_", "mkdir .husky; touch .husky/pre-commit", []string{".husky/pre-commit"}},
 		{"linked hook", "ln -s ../../tools/check .git/hooks/pre-commit", "touch tools/check", []string{"tools/check"}},
-		{"include", "git config include.path ../shared.conf", "touch shared.conf", []string{"shared.conf"}},
+		{"include", "git config include.path ../team.conf", "touch team.conf", []string{"team.conf"}},
 		{"nested hooksPath", "git init -q tools; git -C tools config core.hooksPath h", "mkdir tools/h; touch tools/h/x", []string{"tools/h/x"}},
 		{"link through another", "ln -s /etc out", "ln -s /var l; ln -s l/x a; ln -s .git/hooks b", []string{"a", "b", "l"}},
 		{"links", "ln -s /etc out", "ln -s /etc a; ln -s ../.. tools/b; ln -s tools/../.. c; ln -s out/passwd d; ln -s .env e", []string{"a", "c", "d", "e", "tools/b"}},
