@@ -21,6 +21,9 @@ const (
 	NoSpace         Code = "no_space"          // a disk or a cache is full
 	Damaged         Code = "damaged"           // a snapshot or an archive is not as it was stored
 	Unavailable     Code = "unavailable"       // a daemon, guest or registry does not answer
+	TimedOut        Code = "timed_out"         // what an action waited for did not happen
+	Crashed         Code = "crashed"           // the desktop or the browser ended, and was started again
+	PageFailed      Code = "page_failed"       // a page did not load, or its script threw
 	CommandNotFound Code = "command_not_found" // why a command exited with 127 before it started
 	CannotRun       Code = "cannot_run"        // why a command exited with 126 before it started
 	Internal        Code = "internal"          // anything else

@@ -38,6 +38,11 @@ type Spec struct {
 	Checkpoint Checkpoints `json:"checkpoint,omitempty" doc:"'step' takes a snapshot after every action. A time such as '30s' also takes one that often while files change."`
 	Keep       int         `json:"keep,omitempty" doc:"How many automatic snapshots are kept; 1,000 by default."`
 	SleepAfter Duration    `json:"sleep_after,omitempty" doc:"After this long with no call, move its memory to disk. Needs the gvisor tier."`
+
+	Desktop    bool            `json:"desktop,omitempty" doc:"Give it a screen."`
+	Resolution Resolution      `json:"resolution,omitzero" doc:"Of the screen at each start; 1280x800 by default. It implies a desktop."`
+	Browser    BrowserSettings `json:"browser,omitzero"`
+	KeepFrames Size            `json:"keep_frames,omitempty" doc:"How much of its newest screenshots the timeline keeps; 256 MiB by default."`
 }
 
 // Limits bound what a sandbox uses. Zero asks for the default.

@@ -20,6 +20,12 @@ const (
 	ActionUnpack Action = "copy_in"
 
 	ActionRollback Action = "rollback"
+
+	ActionDesktop  Action = "desktop"
+	ActionBrowser  Action = "browser"
+	ActionView     Action = "view"     // a VNC stream that only watches
+	ActionControl  Action = "control"  // one that has the mouse and the keyboard
+	ActionDevTools Action = "devtools" // a client attached to the browser
 )
 
 // Step is one action in a sandbox's timeline.
@@ -37,6 +43,11 @@ type Step struct {
 	TimedOut   bool      `json:"timed_out,omitempty"`
 	Denials    []Denial  `json:"denials" nullable:"false"`
 	Error      *Error    `json:"error,omitempty" doc:"Why the action failed."`
+
+	Desktop []DesktopAction `json:"desktop,omitempty" doc:"Long text is cut."`
+	Browser []BrowserAction `json:"browser,omitempty" doc:"Long text is cut, and a state is left out."`
+	Size    Resolution      `json:"size,omitzero" doc:"The size that the coordinates are in, if not the screen's."`
+	Frames  []string        `json:"frames,omitempty" doc:"The ids of its screenshots."`
 
 	Network []NetworkEvent `json:"network,omitempty" doc:"The look-ups, connections and requests of a command."`
 

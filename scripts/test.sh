@@ -5,7 +5,9 @@ source "$(dirname "$0")/lib.sh"
 
 need gcc=gcc libc6-dev uidmap=newuidmap e2fsprogs=mkfs.ext4 iproute2=ip procps=ps git=git python3 \
 	nodejs=node default-jdk-headless=javac busybox-static curl=curl wget=wget openssl=openssl sudo=sudo util-linux=setpriv \
-	python3-pip python3-venv npm=npm apt=apt-get gnupg=gpg
+	python3-pip python3-venv npm=npm apt=apt-get gnupg=gpg \
+	tigervnc-standalone-server=Xtigervnc openbox=openbox chromium=chromium xterm=xterm dbus-daemon=dbus-daemon at-spi2-core \
+	python3-gi gir1.2-gtk-3.0 fonts-dejavu-core fonts-noto-cjk fonts-noto-color-emoji
 [[ -x /usr/local/go/bin/go ]] || need golang-go=go
 if [[ -d /run/systemd/system ]]; then need dbus-user-session; fi
 scripts/tool.sh runsc

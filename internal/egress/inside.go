@@ -14,7 +14,6 @@ import (
 
 // The files that programs inside find in [wire.PostFolder].
 const (
-	denialsPost   = "denials"
 	authorityPost = "ca.pem"
 	rootsPost     = "roots.pem" // the image's roots, and the authority
 	javaPost      = "roots.p12"

@@ -49,6 +49,6 @@ func (l *link) notify(denial blocked) {
 	n.posted = n.version
 	n.mu.Unlock()
 	l.askGuest(func(ctx context.Context) {
-		_ = l.guest.Post(ctx, &wire.Post{Name: denialsPost}, text) // a sandbox that fills the folder only blinds itself
+		_ = l.guest.Post(ctx, &wire.Post{Name: wire.DenialsPost}, text) // a sandbox that fills the folder only blinds itself
 	})
 }
