@@ -1,0 +1,134 @@
+package display
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/jezek/xgb/xproto"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/guest/child"
+)
+
+// settings has the layout of an XDG folder, for both configuration and data.
+//
+//go:embed settings
+var settings embed.FS
+
+const settingsFolder = "settings"
+
+const (
+	// A run of openbox is a false start if it is this short. Each in a row adds a
+	// pause before the next.
+	falseStart     = 2 * time.Second
+	maxFalseStarts = 5
+	restartPause   = 20 * time.Millisecond
+
+	// firstReminder is when a question to openbox is first repeated. It overlooks
+	// what came during its start until something more comes.
+	firstReminder = 10 * time.Millisecond
+	lastReminder  = time.Second
+	// managerLimit is how long openbox may take. With no cache of the image's fonts,
+	// it reads them all at its start.
+	managerLimit = 30 * time.Second
+)
+
+func (s *Server) writeSettings() error {
+	if err := os.RemoveAll(s.path(settingsFolder)); err != nil {
+		return err
+	}
+	files, err := fs.Sub(settings, settingsFolder)
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(s.path(settingsFolder), files)
+}
+
+// superviseManager keeps openbox running for as long as the X server does. If
+// openbox cannot run, it ends the server, so that the failure is reported.
+func (s *Server) superviseManager(program string) {
+	for falseStarts := 0; ; {
+		started := time.Now()
+		cause := s.runManager(program)
+		s.root.update(func(state *rootState) { state.managed = false })
+		if falseStarts++; time.Since(started) > falseStart {
+			falseStarts = 0
+		}
+		select {
+		case <-s.Done():
+			return
+		case <-time.After(time.Duration(falseStarts) * restartPause):
+		}
+		if falseStarts == maxFalseStarts {
+			s.root.fail(api.Errorf(api.Unavailable, "the window manager keeps ending: %s", cause))
+			s.xvnc.Stop()
+			return
+		}
+	}
+}
+
+// runManager runs openbox until it or the X server ends, and says why it ended.
+func (s *Server) runManager(program string) string {
+	cmd := exec.Command(program, "--sm-disable")
+	cmd.Dir = s.config.Folder
+	cmd.Env = append(s.privateEnv(),
+		"XDG_DATA_HOME="+s.path(settingsFolder),
+		"LC_ALL=C.UTF-8",         // the titles of old programs pass through the locale
+		"XCOMPOSEFILE=/dev/null", // it takes no text, and the real table costs it 50 ms
+	)
+	openbox, err := child.Start(cmd)
+	if err != nil {
+		return err.Error()
+	}
+	select {
+	case <-openbox.Done():
+	case <-s.Done():
+	}
+	openbox.Stop()
+	return openbox.Cause()
+}
+
+// AwaitManager returns when the window manager has dealt with all that the X server
+// has sent it so far: a request about a window, or the press of a button, which it
+// holds back while it moves the focus.
+func (s *Server) AwaitManager(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, managerLimit, api.Errorf(api.TimedOut, "the window manager does not answer"))
+	defer cancel()
+	if err := s.root.await(ctx, nil, func(state rootState) bool { return state.managed }); err != nil {
+		return err
+	}
+	var first xproto.Window
+	for patience := firstReminder; ; patience = min(2*patience, lastReminder) {
+		probe, err := s.root.probe()
+		if err != nil {
+			return ErrGone
+		}
+		first = cmp.Or(first, probe)
+		err = s.root.await(ctx, time.After(patience), func(state rootState) bool { return state.answered >= first })
+		if !errors.Is(err, errNotYet) {
+			return err
+		}
+	}
+}
+
+// probe asks the window manager what frame it would give a new window, which it
+// answers in its turn, by setting a property there. Later probes have higher ids.
+func (r *root) probe() (xproto.Window, error) {
+	window, err := xproto.NewWindowId(r.conn)
+	if err != nil {
+		return 0, err
+	}
+	xproto.CreateWindow(r.conn, 0, window, r.window, 0, 0, 1, 1, 0, xproto.WindowClassInputOutput, 0,
+		xproto.CwEventMask, []uint32{xproto.EventMaskPropertyChange})
+	question := xproto.ClientMessageEvent{
+		Format: 32, Window: window, Type: r.requestExtents, Data: xproto.ClientMessageDataUnionData32New(make([]uint32, 5)),
+	}
+	xproto.SendEvent(r.conn, false, r.window, xproto.EventMaskSubstructureRedirect, string(question.Bytes()))
+	return window, nil
+}
