@@ -39,7 +39,7 @@ func (s DesktopSetup) Env() map[string]string {
 	}
 	return map[string]string{
 		"DISPLAY": ":" + strconv.Itoa(s.Display), "XAUTHORITY": CookieFile, "XDG_RUNTIME_DIR": DesktopFolder,
-		"DBUS_SESSION_BUS_ADDRESS": "unix:path=" + BusSocket,
-		"ACCESSIBILITY_ENABLED":    "1", "QT_LINUX_ACCESSIBILITY_ALWAYS_ON": "1",
+		"DBUS_SESSION_BUS_ADDRESS": "unix:path=" + BusSocket, "AT_SPI_BUS_ADDRESS": "unix:path=" + BusSocket,
+		"ACCESSIBILITY_ENABLED": "1", "GNOME_ACCESSIBILITY": "1", "QT_LINUX_ACCESSIBILITY_ALWAYS_ON": "1",
 	}
 }

@@ -1,0 +1,157 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jezek/xgb"
+	"github.com/jezek/xgb/damage"
+	"github.com/jezek/xgb/xproto"
+)
+
+// A program handles its events in order. So when it reacts to one that we sent
+// after some input, it has caught up with that input.
+
+const (
+	// briefly is how long we wait for a reaction that may never come.
+	briefly = 2 * time.Second
+
+	maxNesting = 32
+	maxRounds  = 100
+	buttonMask = xproto.ButtonMask1 | xproto.ButtonMask2 | xproto.ButtonMask3
+)
+
+// client is a program's top-level window.
+type client struct {
+	window       xproto.Window
+	answersPings bool
+}
+
+// clientOf returns the client that a window is part of, or the zero one.
+func (d *Devices) clientOf(ctx context.Context, window xproto.Window) (client, error) {
+	for range maxNesting {
+		if window == d.root || window <= xproto.InputFocusPointerRoot {
+			break
+		}
+		asked := xproto.GetProperty(d.conn, false, window, d.atoms.protocols, xproto.AtomAtom, 0, 64)
+		tree, err := reply(ctx, xproto.QueryTree(d.conn, window).Reply)
+		if err != nil {
+			return client{}, unlessVanished(err)
+		}
+		protocols, err := reply(ctx, asked.Reply)
+		if err != nil {
+			return client{}, unlessVanished(err)
+		}
+		if protocols.Format == 32 {
+			isPing := func(atom []byte) bool { return xproto.Atom(xgb.Get32(atom)) == d.atoms.ping }
+			return client{window, slices.ContainsFunc(slices.Collect(slices.Chunk(protocols.Value, 4)), isPing)}, nil
+		}
+		window = tree.Parent
+	}
+	return client{}, nil
+}
+
+// innermostAt returns the innermost of a window's descendants at a point of it.
+func (d *Devices) innermostAt(ctx context.Context, outer xproto.Window, x, y int) (xproto.Window, error) {
+	inner := outer
+	for range maxNesting {
+		found, err := reply(ctx, xproto.TranslateCoordinates(d.conn, outer, inner, int16(x), int16(y)).Reply)
+		if err != nil || found.Child == xproto.WindowNone {
+			return inner, unlessVanished(err)
+		}
+		inner = found.Child
+	}
+	return inner, nil
+}
+
+// unlessVanished drops the server's refusal of a request about a window.
+func unlessVanished(err error) error {
+	if _, refused := errors.AsType[xgb.Error](err); refused {
+		return nil
+	}
+	return err
+}
+
+// ping reports whether a client answered, or went away, within the limit.
+func (d *Devices) ping(ctx context.Context, window xproto.Window, limit time.Duration) (bool, error) {
+	d.pings++
+	serial := d.pings
+	return d.provoke(ctx, window, limit, func(event xgb.Event) bool {
+		pong, ok := event.(xproto.ClientMessageEvent)
+		return ok && pong.Type == d.atoms.protocols && pong.Data.Data32[0] == uint32(d.atoms.ping) && pong.Data.Data32[1] == serial
+	}, 0, message(window, d.atoms.protocols, uint32(d.atoms.ping), serial, uint32(window)))
+}
+
+// awaitRepaint stands in for a ping, which xterm and its like do not answer. It
+// says that a window's top row of pixels needs painting, and waits for the paint.
+// That row is a margin, which the echo of typed text does not touch.
+func (d *Devices) awaitRepaint(ctx context.Context, window xproto.Window) error {
+	size, err := reply(ctx, xproto.GetGeometry(d.conn, xproto.Drawable(window)).Reply)
+	if err != nil {
+		return unlessVanished(err)
+	}
+	canvas, err := d.innermostAt(ctx, window, int(size.Width/2), int(size.Height/2))
+	if err != nil {
+		return err
+	}
+	created := damage.Create(d.conn, d.paint, xproto.Drawable(canvas), damage.ReportLevelRawRectangles).Sequence
+	defer damage.Destroy(d.conn, d.paint)
+	_, err = d.provoke(ctx, canvas, briefly, func(event xgb.Event) bool {
+		painted, ok := event.(damage.NotifyEvent)
+		// What is numbered up to the watch's creation is old paint.
+		return ok && painted.Area.Y <= 0 && int16(painted.Sequence-created) > 0
+	}, xproto.EventMaskExposure, string(xproto.ExposeEvent{Window: canvas, Width: size.Width, Height: 1}.Bytes()))
+	return err
+}
+
+// provoke sends a window an event, and reports whether the reaction came, or the
+// window went away, within the limit.
+func (d *Devices) provoke(ctx context.Context, window xproto.Window, limit time.Duration, reaction func(xgb.Event) bool, mask uint32, event string) (bool, error) {
+	d.listen(window, xproto.EventMaskStructureNotify)
+	defer d.listen(window, 0)
+	reacted, stop := d.expect(func(event xgb.Event) bool {
+		destroyed, ok := event.(xproto.DestroyNotifyEvent)
+		return ok && destroyed.Window == window || reaction(event)
+	})
+	defer stop()
+	sent := xproto.SendEventChecked(d.conn, false, window, mask, event)
+	if _, err := reply(ctx, func() (any, error) { return nil, sent.Check() }); err != nil {
+		return true, unlessVanished(err)
+	}
+	return d.await(ctx, reacted, limit)
+}
+
+// awaitClicks waits until our clicks have reached the programs. The window manager
+// freezes the pointer at each press while it moves the focus, and keys would
+// overtake the click. Waiting here, and not in Click, keeps a lone click fast.
+func (d *Devices) awaitClicks(ctx context.Context) error {
+	for range maxRounds {
+		if !d.clicked {
+			return nil
+		}
+		answered, err := d.askManager(ctx)
+		if err != nil {
+			return err
+		}
+		pointer, err := reply(ctx, xproto.QueryPointer(d.conn, d.root).Reply)
+		if err != nil {
+			return err
+		}
+		d.clicked = answered && pointer.Mask&buttonMask&^d.buttons != 0 // frozen at a later press
+	}
+	d.clicked = false // a viewer holds a button
+	return nil
+}
+
+// askManager makes a round trip to the window manager, with a harmless question.
+func (d *Devices) askManager(ctx context.Context) (answered bool, err error) {
+	met, stop := d.expect(func(event xgb.Event) bool {
+		changed, ok := event.(xproto.PropertyNotifyEvent)
+		return ok && changed.Window == d.probe && changed.Atom == d.atoms.extents
+	})
+	defer stop()
+	xproto.SendEvent(d.conn, false, d.root, xproto.EventMaskSubstructureRedirect, message(d.probe, d.atoms.askExtents))
+	return d.await(ctx, met, briefly)
+}
