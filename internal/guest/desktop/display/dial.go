@@ -62,7 +62,7 @@ func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
 		}
 		return result, err
 	case <-ctx.Done():
-		return none, ctx.Err()
+		return none, context.Cause(ctx)
 	}
 }
 
