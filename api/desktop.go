@@ -71,7 +71,7 @@ type DesktopAction struct {
 	Argv   []string `json:"argv,omitempty"`
 
 	Duration Duration `json:"duration,omitempty" doc:"How long to hold a chord, to wait, or for the screen to be still."`
-	Timeout  Duration `json:"timeout,omitempty" doc:"By default 3s to settle, and 30s for the rest."`
+	Timeout  Duration `json:"timeout,omitempty" doc:"By default 3s to settle, 5s to close a window, and 30s for the rest."`
 	Shot
 }
 

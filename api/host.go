@@ -18,6 +18,7 @@ type Diagnosis struct {
 	Kernel   string       `json:"kernel"`
 	Rootless bool         `json:"rootless"`
 	Tiers    []TierReport `json:"tiers"`
+	Desktop  []Gate       `json:"desktop" doc:"The parts of a desktop and a browser that the host image has."`
 }
 
 // TierReport is the diagnosis of one tier.

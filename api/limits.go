@@ -28,7 +28,7 @@ const (
 	MinScreenSide = 200       // pixels
 	MaxScreenSide = 8192      // pixels, of a screenshot too
 	MaxActions    = 256       // actions in one batch
-	MaxPictures   = 128 * MiB // the screenshots of one batch together
+	MaxResults    = 128 * MiB // the results of one batch together
 	MaxText       = 1 * MiB   // text to type, the clipboard, a page's text, a script and its value
 	MaxElements   = 10_000    // elements in one tree
 	MaxRepeats    = 1000      // clicks, presses or turns of the wheel in one action, and points of a drag

@@ -4,11 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"io"
 	"net"
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/fumehood/fumehood/api"
 )
 
 // directTransport makes whole calls to a local daemon on the caller's goroutine.
@@ -57,13 +58,18 @@ func (t *directTransport) exchange(conn *directConn, req *http.Request) (reply *
 		return nil, true, err
 	}
 	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	if err != nil {
+	body := bytes.NewBuffer(make([]byte, 0, min(max(reply.ContentLength, 0), int64(api.MaxResults))+bytes.MinRead))
+	if _, err := body.ReadFrom(reply.Body); err != nil {
 		return nil, true, err
 	}
-	reply.Body = io.NopCloser(bytes.NewReader(body))
+	reply.Body = wholeBody{body}
 	return reply, true, nil
 }
+
+// wholeBody is a reply that need not be copied again, as a screenshot would feel.
+type wholeBody struct{ *bytes.Buffer }
+
+func (wholeBody) Close() error { return nil }
 
 func (t *directTransport) take(ctx context.Context) (*directConn, error) {
 	if err := ctx.Err(); err != nil {

@@ -31,20 +31,32 @@ type request struct {
 // fetch makes a request and decodes its reply.
 func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
 	var value T
-	r.whole = true
-	reply, err := c.open(ctx, r)
+	data, err := c.read(ctx, r)
 	if err != nil {
 		return value, err
-	}
-	defer reply.Close()
-	data, err := io.ReadAll(reply)
-	if err != nil {
-		return value, c.explain(ctx, err)
 	}
 	if err := json.Unmarshal(data, &value); err != nil {
 		return value, c.garbled(err)
 	}
 	return value, nil
+}
+
+// read makes a request and returns all of its reply.
+func (c *Client) read(ctx context.Context, r request) ([]byte, error) {
+	r.whole = true
+	reply, err := c.open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Close()
+	if body, inMemory := reply.(wholeBody); inMemory {
+		return body.Bytes(), nil
+	}
+	data, err := io.ReadAll(reply)
+	if err != nil {
+		return nil, c.explain(ctx, err)
+	}
+	return data, nil
 }
 
 // do makes a request whose reply says nothing but that it worked.

@@ -30,6 +30,18 @@ func checkText(body any) error {
 		if !utf8.ValidString(body.Value) {
 			return api.Errorf(api.Invalid, "the secret's value is not UTF-8").WithHint("store it in the form in which it is sent, such as base64")
 		}
+	case api.DesktopBatch:
+		var texts []string
+		for _, action := range body.Actions {
+			texts = append(append(texts, action.Text), action.Argv...)
+		}
+		return checkUTF8(nil, texts)
+	case api.BrowserBatch:
+		var texts []string
+		for _, action := range body.Actions {
+			texts = append(append(texts, action.Text, action.URL, action.Script), action.Files...)
+		}
+		return checkUTF8(nil, texts)
 	case api.Move:
 		return checkUTF8(nil, []string{body.From, body.To})
 	}

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 }
 
 func runTests(m *testing.M) (err error) {
-	for _, name := range []string{"fumehood", "fumehoodd", "fumehood-guest", "runsc"} {
+	for _, name := range []string{"fumehood", "fumehoodd", "fumehood-guest", "fumehood-desktop", "runsc"} {
 		if _, err := exec.LookPath(filepath.Join(programs, name)); err != nil || !filepath.IsAbs(programs) {
 			return fmt.Errorf("FUMEHOOD_TEST_BIN must be the absolute path of a folder that holds %s; 'make test' sees to that", name)
 		}

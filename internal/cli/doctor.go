@@ -101,6 +101,10 @@ func describeDiagnosis(diagnosis api.Diagnosis) string {
 	for _, tier := range diagnosis.Tiers {
 		describeTier(&text, tier)
 	}
+	if len(diagnosis.Desktop) > 0 {
+		text.WriteString("\nthe host image's desktop and browser:\n")
+		describeGates(&text, diagnosis.Desktop)
+	}
 	return text.String()
 }
 
@@ -114,22 +118,25 @@ func describeTier(out io.Writer, tier api.TierReport) {
 		const indent = "         "
 		fmt.Fprintf(out, "  cause: %s\n  fix:   %s\n", indented(tier.Problem.Cause, indent), indented(tier.Problem.Fix, indent))
 	}
+	describeGates(out, tier.Gates)
+	if len(tier.Denials) > 0 {
+		fmt.Fprintf(out, "  explains denials of: %s\n", printable(strings.Trim(fmt.Sprint(tier.Denials), "[]")))
+	}
+}
 
+func describeGates(out io.Writer, gates []api.Gate) {
 	width := 0
-	for _, gate := range tier.Gates {
+	for _, gate := range gates {
 		width = max(width, len(gate.Name))
 	}
 	indent := strings.Repeat(" ", len("  lacks  ")+width+2)
-	for _, gate := range tier.Gates {
+	for _, gate := range gates {
 		mark, detail := "ok", gate.Detail
 		if gate.Lack != nil {
 			mark, detail = "lacks", gate.Lack.Cause+"\nfix: "+gate.Lack.Fix
 		}
 		line := fmt.Sprintf("  %-5s  %-*s  %s", mark, width, printable(gate.Name), indented(detail, indent))
 		fmt.Fprintln(out, strings.TrimRight(line, " "))
-	}
-	if len(tier.Denials) > 0 {
-		fmt.Fprintf(out, "  explains denials of: %s\n", printable(strings.Trim(fmt.Sprint(tier.Denials), "[]")))
 	}
 }
 

@@ -97,6 +97,7 @@ Environment:
 		a.startCommand(), a.stopCommand(), a.pauseCommand(), a.resumeCommand(), a.renewCommand(),
 		a.statusCommand(), a.statsCommand(),
 	)
+	section("The desktop", a.desktopCommand(), a.browserCommand())
 	section("The timeline",
 		a.timelineCommand(), a.diffCommand(), a.snapshotCommand(), a.snapshotsCommand(),
 		a.rollbackCommand(), a.forkCommand(), a.applyCommand(),

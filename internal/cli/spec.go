@@ -35,6 +35,10 @@ func addSpecFlags(cmd *cobra.Command, spec *api.Spec) {
 	flags.Var(repeated(&spec.Tmpfs, "DST[:SIZE]", parseTmpfs), "tmpfs", "keep a folder in memory; repeatable")
 	flags.Var(repeated(&spec.Ulimits, "NAME=SOFT[:HARD]", parseUlimit), "ulimit", "limit each process, such as nofile=1024; repeatable")
 	flags.Var(parsed{"K=V", func(text string) error { return addLabel(spec, text) }}, "label", "a label for ls and rm to filter by; repeatable")
+	flags.BoolVar(&spec.Desktop, "desktop", false, "give it a screen")
+	flags.Var(resolutionFlag(&spec.Resolution), "resolution", "the screen's size (default 1280x800)")
+	flags.Var(sizeLimit(&spec.KeepFrames), "keep-frames", "how much of the newest screenshots the timeline keeps (default 256m)")
+	addBrowserFlags(flags, "browser-", &spec.Browser)
 
 	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor)))
 	completeFlag(cmd, "checkpoint", oneOf(string(api.EveryStep), "30s"))

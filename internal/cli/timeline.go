@@ -78,7 +78,10 @@ func followSteps(ctx context.Context, box client.Box, show func(api.Step) error)
 const stepFormat = "%-5s %-9s %-8s %-18s %-9s %s"
 
 func (a *app) printStep(step api.Step) error {
-	var requests, denials []string
+	var requests, denials, frames []string
+	for _, frame := range step.Frames {
+		frames = append(frames, "frame "+frame)
+	}
 	for _, event := range step.Network {
 		switch {
 		case event.Verdict == api.Deny:
@@ -92,7 +95,7 @@ func (a *app) printStep(step api.Step) error {
 		denials = append(denials, fmt.Sprintf("denied %s %s (rule: %s)", denial.Kind, clipped(denial.Target), denial.Rule))
 	}
 	lines := []string{fmt.Sprintf(stepFormat, strconv.Itoa(step.Step), when(step.StartedAt), took(step.DurationMS), stepResult(step), step.Action, clipped(stepSubject(step)))}
-	for _, details := range [][]string{changeLines(step.Changes), requests, denials} {
+	for _, details := range [][]string{changeLines(step.Changes), requests, denials, frames} {
 		if len(details) > shownDetails {
 			details = append(details[:shownDetails], "…")
 		}
@@ -104,7 +107,16 @@ func (a *app) printStep(step api.Step) error {
 }
 
 func stepSubject(step api.Step) string {
+	var actions []string
+	for _, action := range step.Desktop {
+		actions = append(actions, describeDesktop(action))
+	}
+	for _, action := range step.Browser {
+		actions = append(actions, describeBrowser(action))
+	}
 	switch {
+	case actions != nil:
+		return strings.Join(actions, "; ")
 	case step.Argv != nil:
 		return shellWords(step.Argv)
 	case step.Action == api.ActionRollback:

@@ -131,7 +131,7 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	}
 	config.Sandboxes, err = sandbox.Open(ctx, sandbox.Config{
 		Home: dir, DB: db, Images: config.Images, Privilege: standing.Privilege, TenantDisk: options.tenantDisk, DiskReserve: options.diskReserve,
-		Egress: config.Egress, Recordings: config.Recordings,
+		Egress: config.Egress, Recordings: config.Recordings, DesktopProgram: filepath.Join(filepath.Dir(guest), "fumehood-desktop"),
 		Drivers: map[api.Tier]driver.Driver{
 			api.Native: native.Driver{Keeper: sandboxKeeper},
 			api.GVisor: &gvisor.Driver{Keeper: sandboxKeeper, Candidates: runsc},
@@ -165,5 +165,5 @@ func findGuest(self string) (string, error) {
 			return filepath.Abs(path)
 		}
 	}
-	return "", api.Errorf(api.Unavailable, "found no %s beside %s or on PATH", name, self).WithHint("'make install' puts the three programs together")
+	return "", api.Errorf(api.Unavailable, "found no %s beside %s or on PATH", name, self).WithHint("'make install' puts the programs together")
 }

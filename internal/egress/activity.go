@@ -11,6 +11,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 // activity is a look-up, connection or request that has not ended.
@@ -21,6 +22,7 @@ type activity struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
+	desktopStep    int // when it began
 	sent, received atomic.Int64
 
 	mu      sync.Mutex
@@ -31,7 +33,7 @@ type activity struct {
 // begin starts an event, which is a denial until it is passed.
 func (l *link) begin(ctx context.Context, source *source, event api.NetworkEvent, to policy.Destination) *activity {
 	event.StartedAt, event.Host, event.Port, event.Verdict = time.Now(), to.Host.String(), int(to.Port), api.Deny
-	a := &activity{link: l, source: source, to: to, event: event}
+	a := &activity{link: l, source: source, to: to, event: event, desktopStep: int(l.gateway.DesktopStep.Load())}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	j := &l.gateway.journal
 	j.mu.Lock()
@@ -121,11 +123,19 @@ func (a *activity) wasCut() *refusal {
 	return refused
 }
 
+// step is the one that it belongs to, or 0.
+func (a *activity) step() int {
+	if job := a.source.job(); job != wire.DesktopJob {
+		return job
+	}
+	return a.desktopStep
+}
+
 func (a *activity) snapshot() api.NetworkEvent {
 	a.mu.Lock()
 	event := a.event
 	a.mu.Unlock()
-	event.Step, event.Sent, event.Received = a.source.job(), a.sent.Load(), a.received.Load()
+	event.Step, event.Sent, event.Received = a.step(), a.sent.Load(), a.received.Load()
 	event.DurationMS = float64(time.Since(event.StartedAt).Microseconds()) / 1000
 	event.StartedAt = event.StartedAt.UTC()
 	return event

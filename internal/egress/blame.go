@@ -8,6 +8,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 // blamedJobs bounds the ledger, in which the denials of processes that outlive
@@ -36,10 +37,10 @@ func (b *blame) add(job int, denial blocked) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byJob[job] == nil && len(b.byJob) >= blamedJobs {
-		delete(b.byJob, slices.Sorted(maps.Keys(b.byJob))[1])
+		delete(b.byJob, slices.Sorted(maps.Keys(b.byJob))[2]) // past the desktop and the unknown
 	}
 	list := b.byJob[job]
-	if job == 0 { // it is never emptied, so it keeps the latest
+	if job <= 0 { // these have no end, so they keep the latest
 		list = slices.DeleteFunc(list, func(earlier blocked) bool { return earlier.Denial == denial.Denial })
 		b.byJob[job] = append(list[max(0, len(list)+1-api.MaxDenials):], denial)
 		return
@@ -109,6 +110,24 @@ func (g *Gateway) Denials(job int, startedAt time.Time, alone bool) []api.Denial
 		}
 	}
 	var denials []api.Denial
+	for _, denial := range list {
+		denials = append(denials, denial.Denial)
+	}
+	return denials
+}
+
+// DesktopDenials returns and forgets what was denied to the desktop's programs.
+// They go on between steps, so what came before a step began is marked.
+func (g *Gateway) DesktopDenials(startedAt time.Time) (denials []api.Denial) {
+	b := &g.blame
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var list []blocked
+	for _, denial := range b.byJob[wire.DesktopJob] {
+		denial.Unattributed = denial.at.Before(startedAt)
+		list = merge(list, denial)
+	}
+	delete(b.byJob, wire.DesktopJob)
 	for _, denial := range list {
 		denials = append(denials, denial.Denial)
 	}

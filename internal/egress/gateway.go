@@ -55,6 +55,8 @@ type Gateway struct {
 	createdAt time.Time
 	rules     atomic.Pointer[rules]
 	link      atomic.Pointer[link]
+	// DesktopStep is the step that the desktop's traffic now belongs to.
+	DesktopStep atomic.Int64
 
 	names    names
 	resolved resolved

@@ -116,6 +116,15 @@ func (g *Gateway) Equip(ctx context.Context) error {
 	return nil
 }
 
+// Authority returns the certificate of the sandbox's CA, as PEM.
+func (g *Gateway) Authority() ([]byte, error) {
+	ca, err := g.openAuthority()
+	if err != nil {
+		return nil, err
+	}
+	return ca.PEM(), nil
+}
+
 func (g *Gateway) openAuthority() (ca *authority.Authority, err error) {
 	g.authorityMu.Lock()
 	defer g.authorityMu.Unlock()

@@ -94,6 +94,10 @@ func dispatch(jobs *process.Table, setup *wire.Setup) wire.Handler {
 			return acknowledge(network.Post(request.Post, stream.BodyReader()))
 		case request.Owner != nil:
 			return stream.Send(owner(jobs, request.Owner))
+		case request.Install != nil:
+			return jobs.Install(stream, request.Install)
+		case request.HandOver != nil:
+			return handOver(jobs, stream)
 		case request.Forward != nil:
 			return network.Forward(stream, request.Forward, setup.OwnAddresses)
 		}

@@ -23,7 +23,7 @@ const (
 // program is watched too, so a new release makes its layers anew.
 var watched = []string{
 	"etc/ld.so.cache", "etc/alternatives", "etc/ssl/certs", "etc/ssl/certs/ca-certificates.crt",
-	"etc/passwd", "var/lib/dpkg/status", "usr", "usr/local",
+	"etc/passwd", "var/lib/dpkg/status", "var/cache/fontconfig", "usr", "usr/local",
 }
 
 // programs change when something is installed or removed.

@@ -45,6 +45,7 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 		return nil, err
 	}
 	spec.Image, spec.Tier = cmp.Or(spec.Image, api.HostImage), cmp.Or(spec.Tier, api.Native)
+	completeDesktop(spec)
 	features, err := m.enforce(ctx, spec)
 	if err != nil {
 		return nil, err

@@ -86,11 +86,11 @@ func (j *job) denials(exit *wire.Exit, output *timeline.Tail) []api.Denial {
 }
 
 // fileDenials explains the failure of a file call, if a limit caused it.
-func (s *session) fileDenials(step api.Step, failure *api.Error) []api.Denial {
+func (s *session) fileDenials(path string, failure *api.Error) []api.Denial {
 	if limit := s.box.Spec.Disk; limit > 0 && failure.Code == api.NoSpace {
 		return []api.Denial{diskDenial(limit)}
 	}
-	if denial := s.usrDenial(); denial != nil && policy.Within(step.Path, "/usr") && strings.Contains(failure.Message, readOnly) {
+	if denial := s.usrDenial(); denial != nil && policy.Within(path, "/usr") && strings.Contains(failure.Message, readOnly) {
 		return []api.Denial{*denial}
 	}
 	return nil

@@ -2,10 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"io/fs"
-	"log/slog"
 	"path"
 	"path/filepath"
 	"slices"
@@ -19,7 +15,6 @@ import (
 	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/policy"
 	"github.com/fumehood/fumehood/internal/timeline"
-	"github.com/fumehood/fumehood/internal/wire"
 )
 
 // Box is one sandbox. Whoever found it may use it.
@@ -28,6 +23,7 @@ type Box struct {
 	manager *Manager
 	dir     string
 	log     *timeline.Log
+	frames  *timeline.Frames
 	gateway *egress.Gateway
 	history history
 
@@ -48,7 +44,9 @@ type Box struct {
 }
 
 func (m *Manager) newBox(r record) *Box {
-	return &Box{record: r, manager: m, dir: filepath.Join(m.config.Home.Sandboxes(), r.ID)}
+	dir := filepath.Join(m.config.Home.Sandboxes(), r.ID)
+	frames := &timeline.Frames{Dir: filepath.Join(dir, "frames"), Limit: cmp.Or(r.Spec.KeepFrames, defaultKeepFrames)}
+	return &Box{record: r, manager: m, dir: dir, frames: frames}
 }
 
 func (b *Box) logPath() string { return filepath.Join(b.dir, "timeline.jsonl") }
@@ -96,45 +94,6 @@ func (b *Box) running() (*session, error) {
 		WithHint("fumehood %s %s", cure, b.label())
 }
 
-// act carries out a call that is not a command, as a step.
-func (b *Box) act(ctx context.Context, step api.Step, do func(context.Context, *wire.Client) error) error {
-	s, err := b.running()
-	if err != nil {
-		return err
-	}
-	guest, err := s.guest(ctx)
-	if err != nil {
-		return err
-	}
-	beginning := timeline.Beginning{Action: step.Action, Path: step.Path, To: step.To, User: step.User, StartedAt: time.Now().UTC()}
-	if err := b.log.Begin(&beginning); err != nil {
-		return err
-	}
-	callCtx, cancel := s.stream()
-	defer cancel(nil)
-	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
-	began := time.Now()
-	err = s.explain(do(callCtx, guest))
-	ending := timeline.Ending{Step: beginning.Step, Duration: time.Since(began)}
-	if err != nil {
-		ending.Error = api.AsError(err)
-		if low, frozen := errors.AsType[diskLow](err); frozen {
-			ending.Error, ending.Denials = api.Errorf(api.NoSpace, "the host's disk is nearly full"), []api.Denial{low.denial(b)}
-		} else {
-			ending.Denials = s.fileDenials(step, ending.Error)
-		}
-		if len(ending.Denials) > 0 {
-			err = ending.Error.WithHint("%s", ending.Denials[0].Hint)
-		}
-	}
-	if step.User != "" && slices.Contains([]api.Action{api.ActionWrite, api.ActionUnpack, api.ActionMkdir, api.ActionMove}, step.Action) {
-		s.handOver()
-	}
-	s.checkpoint(&ending)
-	b.end(&ending)
-	return err
-}
-
 // resolve makes a path absolute.
 func (b *Box) resolve(name string) (string, error) {
 	if !path.IsAbs(name) {
@@ -162,12 +121,4 @@ func (b *Box) user(requested string) (string, error) {
 func (b *Box) isOwnUser(spec string) bool {
 	user, group, _ := strings.Cut(strings.ReplaceAll(spec, "root", "0"), ":")
 	return user == strconv.Itoa(b.Root.UID) && (group == "" || group == strconv.Itoa(b.Root.GID))
-}
-
-// end records how a step went. The action is done, so failing to record it must
-// not make its caller try again.
-func (b *Box) end(ending *timeline.Ending) {
-	if err := b.log.End(ending); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		slog.Error("record a step", "sandbox", b.ID, "step", ending.Step, "error", err)
-	}
 }

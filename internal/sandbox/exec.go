@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -85,6 +86,7 @@ func (b *Box) environment(command *api.Command) []string {
 		name, value, _ := strings.Cut(variable, "=")
 		env[name] = value
 	}
+	maps.Copy(env, b.desktopSetup().Env())
 	b.gateway.Environ(env, b.Spec.Env, command.Env)
 	list := make([]string, 0, len(env))
 	for name, value := range env {

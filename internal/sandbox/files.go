@@ -3,11 +3,13 @@ package sandbox
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/archive"
+	"github.com/fumehood/fumehood/internal/timeline"
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
@@ -135,8 +137,18 @@ func (f Files) act(ctx context.Context, request wire.FileRequest, do func(contex
 	if request.User, err = f.box.user(f.user); err != nil {
 		return err
 	}
-	step := api.Step{Action: request.Action, Path: request.Path, To: request.To, User: f.user}
-	return f.box.act(ctx, step, func(ctx context.Context, guest *wire.Client) error { return do(ctx, guest, request) })
+	beginning := timeline.Beginning{Action: request.Action, Path: request.Path, To: request.To, User: f.user}
+	_, err = f.box.act(ctx, beginning, func(ctx context.Context, a *action) error {
+		err := a.explain(do(ctx, a.guest, request))
+		if err != nil {
+			a.ending.Denials = a.fileDenials(a.Path, api.AsError(err))
+		}
+		if f.user != "" && slices.Contains([]api.Action{api.ActionWrite, api.ActionUnpack, api.ActionMkdir, api.ActionMove}, a.Action) {
+			a.handOver()
+		}
+		return err
+	})
+	return err
 }
 
 func (f Files) resolve(path string) (string, error) {

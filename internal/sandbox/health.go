@@ -66,6 +66,7 @@ func (m *Manager) Diagnose(ctx context.Context) api.Diagnosis {
 	var kernel unix.Utsname
 	_ = unix.Uname(&kernel) // it cannot fail
 	diagnosis := api.Diagnosis{Version: api.Version, Kernel: unix.ByteSliceToString(kernel.Release[:]), Rootless: m.config.Privilege != store.Root}
+	diagnosis.Desktop = m.config.Images.HostDesktop()
 	for _, tier := range m.tiers() {
 		features, err := m.config.Drivers[tier].Probe(ctx)
 		report := api.TierReport{Tier: tier, Problem: features.Problem, Gates: features.Gates, Denials: features.Denials}

@@ -178,8 +178,10 @@ func (b *Box) bootWith(ctx context.Context, memory string) error {
 	if err := s.attachNetwork(); err != nil {
 		return err
 	}
-	_, err = s.guest(ctx)
-	return err
+	if _, err = s.guest(ctx); err != nil {
+		return err
+	}
+	return s.openDesktop(ctx)
 }
 
 func (b *Box) resume(ctx context.Context) error {

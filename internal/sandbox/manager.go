@@ -32,6 +32,8 @@ type Config struct {
 	Egress     *egress.Proxy
 	Recordings *har.Shelf
 	Privilege  store.Privilege
+	// DesktopProgram is the path of fumehood-desktop.
+	DesktopProgram string
 	// TenantDisk bounds each tenant's snapshots, logs and recordings. Zero does not.
 	TenantDisk api.Size
 	// DiskReserve is the free space below which writers are frozen. Zero picks

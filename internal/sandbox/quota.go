@@ -39,7 +39,7 @@ func (m *Manager) diskUse(tenant string, staleness time.Duration) (api.DiskUse, 
 		for _, b := range m.all() {
 			if b.Tenant == tenant {
 				logs, recordings := b.gateway.Kept()
-				usage.logs += b.usageOf(append(logs, filepath.Base(b.logPath())))
+				usage.logs += b.usageOf(append(logs, filepath.Base(b.logPath()))) + b.frames.Size()
 				usage.recordings += b.usageOf(recordings)
 			}
 		}

@@ -33,6 +33,8 @@ type session struct {
 	connected chan struct{}
 	client    *wire.Client // set before connected closes
 
+	desktop desktopState
+
 	mu        sync.Mutex
 	jobs      map[int]*job    // those that have not ended
 	explained driver.Breaches // the counts up to which a job has taken the blame

@@ -70,6 +70,7 @@ func Listen(config Config) (*Server, error) {
 	s.execRoutes()
 	s.jobRoutes()
 	s.fileRoutes()
+	s.desktopRoutes()
 	s.networkRoutes()
 	s.approvalRoutes()
 	s.secretRoutes()

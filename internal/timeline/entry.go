@@ -21,6 +21,10 @@ type Beginning struct {
 	Terminal   bool          `json:"terminal,omitempty"`
 	OpenStdin  bool          `json:"open_stdin,omitempty"`
 
+	Desktop []api.DesktopAction `json:"desktop,omitempty"`
+	Browser []api.BrowserAction `json:"browser,omitempty"`
+	Size    api.Resolution      `json:"size,omitzero"`
+
 	// Key is the caller's idempotency key. Digest is of the whole request, whose
 	// variables and input are not kept, since they may be secret.
 	Key    string `json:"key,omitempty"`
@@ -45,6 +49,7 @@ type Ending struct {
 	Denials  []api.Denial  `json:"denials,omitempty"`
 	Error    *api.Error    `json:"error,omitempty"`
 	Output   Tail          `json:"output,omitzero"`
+	Frames   []string      `json:"frames,omitempty"`
 
 	Checkpoint   string       `json:"checkpoint,omitempty"`
 	CheckpointAt time.Time    `json:"checkpoint_at,omitzero"` // when its files were found to be that snapshot's
@@ -62,12 +67,12 @@ type Entry struct {
 func (e Entry) Summary() api.Step {
 	step := api.Step{
 		Step: e.Step, Action: e.Action, Argv: e.Argv, Path: e.Path, To: e.To, User: e.User, StartedAt: e.StartedAt,
-		Running: e.End == nil, Denials: []api.Denial{},
+		Desktop: e.Desktop, Browser: e.Browser, Size: e.Size, Running: e.End == nil, Denials: []api.Denial{},
 	}
 	if end := e.End; end != nil {
 		outcome := end.Outcome()
 		step.DurationMS, step.TimedOut, step.Denials = outcome.DurationMS, outcome.TimedOut, outcome.Denials
-		step.ExitCode, step.Error = end.ExitCode, end.Error
+		step.ExitCode, step.Error, step.Frames = end.ExitCode, end.Error, end.Frames
 		step.Checkpoint, step.Changes, step.MoreChanges = end.Checkpoint, end.Changes, end.MoreChanges
 	}
 	return step

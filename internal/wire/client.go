@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,8 @@ var (
 // Client is the daemon's side. It has a connection for each call under way, and
 // keeps a few for the next.
 type Client struct {
-	dial func(context.Context) (Conn, error)
+	Desktop *Desktop
+	dial    func(context.Context) (Conn, error)
 
 	mu      sync.Mutex
 	streams map[*Stream]bool // nil once closed
@@ -34,9 +36,14 @@ type Client struct {
 	held    chan struct{} // closes at the end of a hold
 }
 
+func newClient(dial func(context.Context) (Conn, error)) *Client {
+	return &Client{dial: dial, streams: map[*Stream]bool{}}
+}
+
 // Connect greets the guest that dial reaches. A frozen one answers when it thaws.
 func Connect(ctx context.Context, dial func(context.Context) (Conn, error)) (*Client, error) {
-	client := &Client{dial: dial, streams: map[*Stream]bool{}}
+	client := newClient(dial)
+	client.Desktop = newDesktop(dial)
 	var hello Hello
 	err := client.await(ctx, Request{Hello: &Hello{Version: Version}}, &hello)
 	if err == nil && hello.Version != Version {
@@ -51,6 +58,9 @@ func Connect(ctx context.Context, dial func(context.Context) (Conn, error)) (*Cl
 
 // Close ends every call. Jobs go on.
 func (c *Client) Close() error {
+	if c.Desktop != nil {
+		_ = c.Desktop.calls.Close()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for stream := range c.streams {
@@ -72,18 +82,29 @@ type call struct {
 }
 
 // open starts a call, which ends when ctx does or when it is closed.
-func (c *Client) open(ctx context.Context, request Request) (*call, error) {
-	stream, err := c.take(ctx)
-	if err != nil {
-		return nil, err
+func (c *Client) open(ctx context.Context, request Request, arguments ...any) (*call, error) {
+	for {
+		stream, err := c.take(ctx)
+		if err != nil {
+			return nil, err
+		}
+		stream.ctx = ctx
+		opened := &call{Stream: stream, client: c, stop: context.AfterFunc(ctx, func() { _ = stream.Close() })}
+		err = stream.QueueMessage(request)
+		for _, argument := range arguments {
+			err = cmp.Or(err, stream.QueueMessage(argument))
+		}
+		if err == nil {
+			err = stream.Flush()
+		}
+		if err == nil {
+			return opened, nil
+		}
+		// The other end of an idle connection may have gone since, and then got nothing.
+		if opened.Close(); stream.received == 0 || !errors.Is(err, ErrLost) {
+			return nil, err
+		}
 	}
-	stream.ctx = ctx
-	opened := &call{Stream: stream, client: c, stop: context.AfterFunc(ctx, func() { _ = stream.Close() })}
-	if err := stream.Send(request); err != nil {
-		opened.Close()
-		return nil, err
-	}
-	return opened, nil
 }
 
 func (c *Client) take(ctx context.Context) (_ *Stream, err error) {

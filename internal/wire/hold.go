@@ -10,13 +10,29 @@ import (
 // holdPatience is how long a hold waits for calls that cannot be taken up again.
 const holdPatience = 5 * time.Second
 
-var errBusy = api.Errorf(api.Conflict, "a file transfer, a watch or a command's unread input is under way in the sandbox").
+var errBusy = api.Errorf(api.Conflict, "a file transfer, a watch, a desktop action or a command's unread input is under way in the sandbox").
 	WithHint("try again when it has ended")
 
 // Hold closes every connection, for a checkpoint. New calls wait for release,
 // after which the streams of jobs go on from where they were. Forwards are cut,
 // and any other call must end soon. There is one hold at a time.
 func (c *Client) Hold(ctx context.Context) (release func(), err error) {
+	releaseDesktop, err := c.Desktop.calls.hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	releaseGuest, err := c.hold(ctx)
+	if err != nil {
+		releaseDesktop()
+		return nil, err
+	}
+	return func() {
+		releaseGuest()
+		releaseDesktop()
+	}, nil
+}
+
+func (c *Client) hold(ctx context.Context) (release func(), err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, holdPatience, errBusy)
 	defer cancel()
 	c.mu.Lock()

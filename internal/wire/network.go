@@ -47,6 +47,12 @@ type Duplex interface {
 	CloseWrite() error
 }
 
+// Whole is a [Duplex] whose two directions end together.
+type Whole struct{ io.ReadWriteCloser }
+
+// CloseWrite closes it.
+func (w Whole) CloseWrite() error { return w.Close() }
+
 // Post posts a file.
 func (c *Client) Post(ctx context.Context, post *Post, data []byte) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errImpatient)

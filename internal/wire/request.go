@@ -25,11 +25,18 @@ type Request struct {
 	Forward *Forward     `json:"forward,omitempty"`
 	// Renumber gives jobs new numbers, after a restore. The others lose theirs.
 	Renumber *map[int]int `json:"renumber,omitempty"`
+
+	Install *Install `json:"install,omitempty"`
+	// HandOver leaves the connection to the desktop program. The reply is its [Origin].
+	HandOver *struct{}   `json:"hand_over,omitempty"`
+	Desktop  DesktopCall `json:"desktop,omitempty"`
 }
 
 // reusable reports whether another call may follow on the connection. Not after
-// a file call or a forward, which may leave a body unread.
-func (r *Request) reusable() bool { return r.File == nil && r.Forward == nil }
+// one that may leave a body unread, or gives the connection away.
+func (r *Request) reusable() bool {
+	return r.File == nil && r.Forward == nil && r.HandOver == nil && r.Desktop != CallVNC && r.Desktop != CallDevTools
+}
 
 // Hello is a daemon's first call, and also its reply.
 type Hello struct {

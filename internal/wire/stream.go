@@ -57,11 +57,16 @@ type Stream struct {
 	payload []byte
 	pending []byte
 	peeking chan struct{}
+
+	received int64 // bytes of payload
 }
 
 func newStream(conn Conn) *Stream {
 	return &Stream{conn: conn, ctx: context.Background(), reader: bufio.NewReaderSize(conn, 1024)}
 }
+
+// Conn returns the connection, for a call that gives it away.
+func (s *Stream) Conn() Conn { return s.conn }
 
 // Close ends the call, and any read or write that is waiting on it.
 func (s *Stream) Close() error { return s.conn.Close() }
@@ -170,6 +175,7 @@ func (s *Stream) Next() (Kind, []byte, error) {
 		s.payload = make([]byte, size)
 	}
 	payload := s.payload[:size]
+	s.received += size
 	if err := s.fill(payload); err != nil {
 		return 0, nil, err
 	}

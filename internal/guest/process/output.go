@@ -87,6 +87,20 @@ func (o *output) finish(exit *wire.Exit) {
 	o.update(func() { o.exit, o.exitAt = exit, o.ring.end })
 }
 
+// awaitExit also returns the first of the output that is kept.
+func (o *output) awaitExit() (*wire.Exit, string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.exit == nil {
+		o.changed.Wait()
+	}
+	var text []byte
+	if o.ring.start < o.ring.end {
+		_, text = o.ring.at(o.ring.start, o.ring.end)
+	}
+	return o.exit, string(text)
+}
+
 // follow has the job wait for a reader, until it leaves.
 func (o *output) follow(r *reader) (leave func()) {
 	o.update(func() {

@@ -30,7 +30,11 @@ func (t *Table) Owner(inodes []string) (owner int) {
 		return 0
 	}
 	budget := maxDescriptors
-	for _, pid := range slices.Backward(commandPIDs()) {
+	pids := commandPIDs()
+	if i := slices.Index(pids, int(t.talker.Load())); i >= 0 { // a browser has many processes, and one that connects
+		pids[i], pids[len(pids)-1] = pids[len(pids)-1], pids[i]
+	}
+	for _, pid := range slices.Backward(pids) {
 		folder := "/proc/" + strconv.Itoa(pid) + "/fd/"
 		for _, fd := range slices.Backward(numberedEntries(folder)) {
 			if budget--; budget < 0 {
@@ -40,6 +44,7 @@ func (t *Table) Owner(inodes []string) (owner int) {
 			if !wanted[target] {
 				continue
 			}
+			t.talker.Store(int64(pid))
 			job := t.jobOf(pid)
 			if job == 0 || (owner != 0 && job != owner) {
 				return 0

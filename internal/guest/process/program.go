@@ -25,6 +25,8 @@ type program struct {
 	env  []string
 	dir  string
 	user account.User
+	// stdin, if set, stands in for the request's.
+	stdin *os.File
 }
 
 func (t *Table) resolve(request *wire.Start) (*program, error) {

@@ -24,7 +24,9 @@ type Table struct {
 	setup   wire.Setup
 	spawner *spawner
 	users   users
+	desktop desktop
 	signals sync.Once
+	talker  atomic.Int64           // the process that had the last socket asked about
 	budget  atomic.Int64           // what is left of the setup's
 	self    atomic.Pointer[string] // a path to this program
 
@@ -77,6 +79,9 @@ func (t *Table) launch(request *wire.Start, program *program) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if program.stdin != nil {
+		streams.child[0] = program.stdin.Fd()
+	}
 	j := &job{id: request.Job, stdio: streams, output: newOutput(!request.Background, &t.budget), startedAt: time.Now(), alone: !hasChildren()}
 	pidfd := -1
 	j.pid, j.tag, err = t.spawner.spawn(program, streams, &pidfd)
@@ -110,6 +115,14 @@ func (t *Table) forgetOldJobs() {
 			t.jobs = slices.Delete(t.jobs, i, i+1)
 		}
 	}
+}
+
+func (t *Table) forget(j *job) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	j.tag.release()
+	j.output.discard()
+	t.jobs = slices.DeleteFunc(t.jobs, func(other *job) bool { return other == j })
 }
 
 func (t *Table) find(id int) (*job, error) {
@@ -197,6 +210,8 @@ func (t *Table) Renumber(numbers map[int]int) {
 	defer t.mu.Unlock()
 	clear(t.disowned)
 	for _, j := range t.jobs {
-		j.id = numbers[j.id]
+		if j.id != wire.DesktopJob {
+			j.id = numbers[j.id]
+		}
 	}
 }

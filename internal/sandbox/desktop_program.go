@@ -1,0 +1,128 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"debug/elf"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+	"io"
+	"log/slog"
+	"os"
+	"path"
+	"slices"
+	"sync/atomic"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+const defaultKeepFrames = 256 * api.MiB
+
+var defaultResolution = api.Resolution{Width: 1280, Height: 800}
+
+// desktopState is what a session knows of its desktop program.
+type desktopState struct {
+	installed   atomic.Bool
+	memoryKills atomic.Int64 // those that a desktop step has reported
+}
+
+// completeDesktop fills in what a spec with a screen implies.
+func completeDesktop(spec *api.Spec) {
+	if !spec.Desktop && spec.Resolution.IsZero() {
+		return
+	}
+	spec.Desktop, spec.Resolution = true, cmp.Or(spec.Resolution, defaultResolution)
+	const tmp = "/tmp" // where the X server compiles its keymap, whatever it is told
+	if spec.ReadOnly && !slices.ContainsFunc(spec.Tmpfs, func(t api.Tmpfs) bool { return path.Clean(t.Target) == tmp }) &&
+		!slices.ContainsFunc(spec.Mounts, func(m api.Mount) bool { return path.Clean(m.Target) == tmp }) {
+		spec.Tmpfs = append(slices.Clip(spec.Tmpfs), api.Tmpfs{Target: tmp})
+	}
+}
+
+// desktopSetup lacks the authority, which takes some work.
+func (b *Box) desktopSetup() wire.DesktopSetup {
+	setup := wire.DesktopSetup{Screen: b.Spec.Resolution, SharedNetwork: b.Spec.Network == api.NetworkHost}
+	if setup.SharedNetwork { // the host's displays and other sandboxes' are in the way
+		setup.Display = 1000 + int(crc32.ChecksumIEEE([]byte(b.ID))%50_000)
+	}
+	return setup
+}
+
+// openDesktop waits for the screen of a sandbox that has one. A sandbox that
+// exists starts without, since its files are then the only way to mend it.
+func (s *session) openDesktop(ctx context.Context) error {
+	if !s.box.Spec.Desktop {
+		return nil
+	}
+	err := s.installDesktop(ctx)
+	if err == nil {
+		err = s.client.Desktop.Ready(ctx, false)
+	}
+	if err = s.explainDesktop(ctx, err); err == nil || s.box.status.State == "" || s.ctx.Err() != nil {
+		return err
+	}
+	slog.Warn("start a desktop", "sandbox", s.box.ID, "error", err)
+	return nil
+}
+
+// installDesktop needs the guest connected.
+func (s *session) installDesktop(ctx context.Context) error {
+	if s.desktop.installed.Load() {
+		return nil
+	}
+	b, setup := s.box, s.box.desktopSetup()
+	if b.Spec.Network.Proxied() { // a rule that opens TLS may come at any time
+		authority, err := b.gateway.Authority()
+		if err != nil {
+			return err
+		}
+		setup.Authority = string(authority)
+	}
+	encoded, err := json.Marshal(setup)
+	if err != nil {
+		return err
+	}
+	err = s.client.Install(ctx, &wire.Install{Env: b.environment(&api.Command{}), User: b.Root.User, Setup: encoded}, b.manager.writeDesktopProgram)
+	s.desktop.installed.Store(err == nil)
+	return err
+}
+
+// writeDesktopProgram leaves out the symbols, which are a third of it and would
+// take that much more of each sandbox's memory.
+func (m *Manager) writeDesktopProgram(to io.Writer) error {
+	file, err := os.Open(m.config.DesktopProgram)
+	if err != nil {
+		return api.Errorf(api.Unavailable, "the daemon has no desktop program: %v", err).WithHint("'make install' puts the programs together")
+	}
+	defer file.Close()
+	program, err := elf.NewFile(file)
+	if err != nil {
+		return err
+	}
+	var loaded uint64
+	for _, segment := range program.Progs {
+		loaded = max(loaded, segment.Off+segment.Filesz)
+	}
+	_, err = io.CopyBuffer(to, io.NewSectionReader(file, 0, int64(loaded)), make([]byte, wire.MaxData))
+	return err
+}
+
+// explainDesktop is [session.explain] for a call to the desktop program, which
+// may have died and left the guest alive.
+func (s *session) explainDesktop(ctx context.Context, err error) error {
+	if errors.Is(err, wire.ErrLost) && ctx.Err() == nil {
+		s.desktop.installed.Store(false)
+		cause := s.installDesktop(ctx)
+		if cause == nil {
+			cause = s.client.Desktop.Ready(ctx, true)
+		}
+		if _, told := errors.AsType[*api.Error](cause); told {
+			err = cause
+		} else if cause == nil {
+			err = api.Errorf(api.Crashed, "the desktop program ended during the action, and was started again")
+		}
+	}
+	return s.explain(err)
+}
