@@ -29,19 +29,26 @@ func init() { xgb.Logger.SetOutput(io.Discard) }
 // Keep reading the events, also if you asked for none: each change of the keymap
 // sends one to everybody, and xgb stops reading replies when its queue is full.
 func (s *Server) Dial() (*xgb.Conn, error) {
+	conn, _, err := s.Connect()
+	return conn, err
+}
+
+// Connect is Dial, with a way to end the connection at once and so fail all that
+// waits on it. The connection's own Close first waits for the server to answer.
+func (s *Server) Connect() (conn *xgb.Conn, hangUp func(), err error) {
 	socket, err := net.Dial("unix", s.socket())
 	if err != nil {
-		return nil, ErrGone
+		return nil, nil, ErrGone
 	}
-	conn, err := xgb.NewConnNet(&greeter{Conn: socket, greeting: s.greeting()})
+	conn, err = xgb.NewConnNet(&greeter{Conn: socket, greeting: s.greeting()})
 	if err == nil {
 		err = setUpExtensions(conn)
 	}
 	if err != nil {
 		socket.Close()
-		return nil, fmt.Errorf("connect to the display %s: %w", s.name(), err)
+		return nil, nil, fmt.Errorf("connect to the display %s: %w", s.name(), err)
 	}
-	return conn, nil
+	return conn, func() { socket.Close() }, nil
 }
 
 // Await returns the result of a call that waits for the X server, such as a

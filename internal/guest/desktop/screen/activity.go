@@ -19,8 +19,7 @@ type activity struct {
 	root    xproto.Window
 	mailbox xproto.Window // an unmapped window, for messages to ourselves
 
-	alive context.Context
-	end   func()
+	gone chan struct{} // closed when the connection has ended
 
 	mu       sync.Mutex
 	screen   image.Rectangle
@@ -36,14 +35,14 @@ type activity struct {
 // watcher is told of drawing.
 type watcher struct {
 	wake  chan struct{}
+	gone  <-chan struct{}
 	dirty image.Rectangle // guarded by the activity's lock
 }
 
 func watchActivity(conn *xgb.Conn) (*activity, error) {
-	alive, cancel := context.WithCancelCause(context.Background())
 	a := &activity{
 		conn: conn, root: xproto.Setup(conn).DefaultScreen(conn).Root, watchers: map[*watcher]struct{}{},
-		alive: alive, end: func() { cancel(display.ErrGone) },
+		gone: make(chan struct{}),
 	}
 	mailbox, err := xproto.NewWindowId(conn)
 	if err != nil {
@@ -69,7 +68,7 @@ func watchActivity(conn *xgb.Conn) (*activity, error) {
 }
 
 func (a *activity) follow() {
-	defer a.end()
+	defer close(a.gone)
 	for {
 		event, err := a.conn.WaitForEvent()
 		if event == nil && err == nil {
@@ -126,26 +125,18 @@ func (a *activity) catchUp(ctx context.Context) error {
 	a.posting.Unlock()
 	select {
 	case <-arrived:
+	case <-a.gone:
+		return display.ErrGone
 	case <-ctx.Done():
 	}
 	return context.Cause(ctx)
-}
-
-// bind returns a context that also ends with the connection.
-func (a *activity) bind(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	if a.alive.Err() != nil {
-		cancel(display.ErrGone) // at once, where AfterFunc would take a moment
-	}
-	stop := context.AfterFunc(a.alive, func() { cancel(display.ErrGone) })
-	return ctx, func() { stop(); cancel(nil) }
 }
 
 // watch returns a watcher, to which all that the mirror lacks is dirty.
 func (a *activity) watch() (w *watcher, stop func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	w = &watcher{wake: make(chan struct{}, 1), dirty: a.stale}
+	w = &watcher{wake: make(chan struct{}, 1), gone: a.gone, dirty: a.stale}
 	a.watchers[w] = struct{}{}
 	return w, func() {
 		a.mu.Lock()
@@ -166,7 +157,9 @@ func (a *activity) takeDirty(w *watcher) (dirty image.Rectangle) {
 func (a *activity) takeStale() (size image.Point, stale image.Rectangle) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.alive.Err() == nil {
+	select {
+	case <-a.gone:
+	default:
 		stale, a.stale = a.stale.Intersect(a.screen), image.Rectangle{}
 	}
 	return a.screen.Size(), stale

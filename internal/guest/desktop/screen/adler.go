@@ -4,8 +4,8 @@ import "encoding/binary"
 
 const adlerModulus = 65521
 
-// adler is Adler-32, eight bytes at a time. hash/adler32 takes them singly, which
-// makes it a quarter of the cost of a screenshot.
+// adler is Adler-32, eight bytes at a time. hash/adler32 takes them singly, and
+// a screen has six million.
 func adler(data []byte) uint32 {
 	// Multiplying four lanes of 16 bits by four others adds up their products, in
 	// opposite order, in the top lane.

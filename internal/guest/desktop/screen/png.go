@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"image"
-	"math/bits"
 )
 
 // stripeRows weighs the size of a picture against the work for a small change.
@@ -37,16 +36,22 @@ func (s *stripe) encode(w *worker, scaler *scaler, source bitmap, index int) {
 	lineSize := 1 + 3*scaler.size.X
 	s.length = (bottom - top) * lineSize
 	filtered := resized(&w.filtered, s.length+overrun)
-	above := resized(&w.scaled[(top+1)%2], scaler.size.X*pixelSize)
-	clear(above) // to subtract nothing from the first row
+	rowSize := scaler.size.X * pixelSize
+	first, last := scaler.sources(top, bottom)
+	flat := isFlat(source.row((first+last)/2, scaler.area))
+	var above []byte
 	for y := top; y < bottom; y++ {
-		row := scaler.row(source, y, resized(&w.scaled[y%2], len(above)), &w.blended)
-		line := filtered[(y-top)*lineSize:]
-		line[0] = filterUp
-		subtract(line[1:], row, above)
+		row := scaler.row(source, y, resized(&w.scaled[y%2], rowSize), &w.blended)
+		if line := filtered[(y-top)*lineSize:]; flat || y == top {
+			line[0] = filterNone
+			pack(line[1:], row)
+		} else {
+			line[0] = filterUp
+			pack(line[1:], subtract(resized(&w.difference, rowSize), row, above))
+		}
 		above = row
 	}
-	filtered[0], filtered = filterNone, filtered[:s.length]
+	filtered = filtered[:s.length]
 	s.adler = adler(filtered)
 
 	chunk := bytes.NewBuffer(beginChunk(s.chunk[:0], "IDAT"))
@@ -56,22 +61,56 @@ func (s *stripe) encode(w *worker, scaler *scaler, source bitmap, index int) {
 	s.chunk = endChunk(chunk.Bytes(), 0)
 }
 
-// overrun is how far subtract may write past its result.
+// isFlat reports whether a row looks like text or widgets, and not like a photo. Left
+// unfiltered, such rows take less time and a tenth less space.
+func isFlat(row []byte) bool {
+	const step = 7 * pixelSize
+	var balance int
+	for i := pixelSize; i < len(row); i += step {
+		if [3]byte(row[i:]) == [3]byte(row[i-pixelSize:]) {
+			balance += 2
+		} else {
+			balance--
+		}
+	}
+	return balance > 0
+}
+
+// overrun is how far pack may write past its result.
 const overrun = 2
 
-// subtract writes the red, green and blue of row, less those of above. It takes two
-// pixels at a time, with each byte's top bit kept apart so that no borrow crosses it.
-func subtract(result, row, above []byte) {
+// pack writes the red, green and blue of each pixel of row.
+func pack(result, row []byte) {
+	two := func(pixels []byte) uint64 {
+		both := binary.BigEndian.Uint64(pixels)
+		return both>>40 | both&0xffffff00<<16
+	}
+	var from, to int
+	for ; from+32 <= len(row); from, to = from+32, to+24 {
+		in, out := (*[32]byte)(row[from:]), (*[24 + overrun]byte)(result[to:])
+		binary.LittleEndian.PutUint64(out[0:], two(in[0:]))
+		binary.LittleEndian.PutUint64(out[6:], two(in[8:]))
+		binary.LittleEndian.PutUint64(out[12:], two(in[16:]))
+		binary.LittleEndian.PutUint64(out[18:], two(in[24:]))
+	}
+	for ; from < len(row); from, to = from+pixelSize, to+3 {
+		result[to], result[to+1], result[to+2] = row[from+2], row[from+1], row[from]
+	}
+}
+
+// subtract fills result with each byte of row less the one above it. It takes eight
+// at a time, with their top bits kept apart so that no borrow crosses one.
+func subtract(result, row, above []byte) []byte {
 	const tops = 0x8080808080808080
-	for len(row) >= 8 && len(above) >= 8 && len(result) >= 8 {
-		a, b := binary.LittleEndian.Uint64(row), binary.LittleEndian.Uint64(above)
-		both := bits.ReverseBytes64(((a | tops) - (b &^ tops)) ^ ((a ^ ^b) & tops))
-		binary.LittleEndian.PutUint64(result, both>>40|both&0xffffff00<<16)
-		result, row, above = result[6:], row[8:], above[8:]
+	var i int
+	for ; i+8 <= len(row); i += 8 {
+		a, b := binary.LittleEndian.Uint64(row[i:i+8]), binary.LittleEndian.Uint64(above[i:i+8])
+		binary.LittleEndian.PutUint64(result[i:i+8], ((a|tops)-(b&^tops))^((a^^b)&tops))
 	}
-	if len(row) > 0 {
-		result[0], result[1], result[2] = row[2]-above[2], row[1]-above[1], row[0]-above[0]
+	for ; i < len(row); i++ {
+		result[i] = row[i] - above[i]
 	}
+	return result
 }
 
 // assemble puts a PNG's and a zlib stream's beginning and end around stripes.

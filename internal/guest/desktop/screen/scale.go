@@ -81,13 +81,19 @@ func (s *scaler) sources(top, bottom int) (int, int) {
 	return s.area.Min.Y + top, s.area.Min.Y + bottom
 }
 
-// A pixel is blended as one number, in which each colour has 21 bits: its own 8,
-// and room for a weight of 8 bits in each direction.
+// A pixel is blended as one number, in which each colour has a lane of 16 bits: its
+// own 8, and room for a weight.
 const (
-	greenShift = 21
-	redShift   = 42
-	half       = 1 << 15 * (1 | 1<<greenShift | 1<<redShift)
+	colourLanes = 0x00ff_00ff_00ff
+	half        = 0x0080_0080_0080
 )
+
+func spread(pixel uint32) uint64 { return (uint64(pixel) | uint64(pixel)<<24) & colourLanes }
+
+func gather(lanes uint64) uint32 { return uint32(lanes | lanes>>24) }
+
+// unweigh divides each lane of a weighted sum by 256.
+func unweigh(sum uint64) uint64 { return (sum + half) >> 8 & colourLanes }
 
 // row returns a row of the view: the source's own, or else buffer, filled.
 func (s *scaler) row(source bitmap, y int, buffer []byte, scratch *[]uint64) []byte {
@@ -97,19 +103,20 @@ func (s *scaler) row(source bitmap, y int, buffer []byte, scratch *[]uint64) []b
 	blended := resized(scratch, s.area.Dx())
 	clear(blended)
 	for i, weight := range s.rows[y].weights {
-		pixels := source.row(s.area.Min.Y+s.rows[y].first+i, s.area)
-		for x := range blended {
-			pixel := uint64(binary.LittleEndian.Uint32(pixels[x*pixelSize : (x+1)*pixelSize]))
-			blended[x] += weight * (pixel&0xff | pixel&0xff00<<(greenShift-8) | pixel&0xff0000<<(redShift-16))
-		}
+		accumulate(blended, source.row(s.area.Min.Y+s.rows[y].first+i, s.area), weight)
 	}
 	for x, column := range s.columns {
-		sum := uint64(half)
+		var sum uint64
 		for i, weight := range column.weights {
-			sum += weight * blended[column.first+i]
+			sum += weight * unweigh(blended[column.first+i])
 		}
-		pixel := sum>>16&0xff | sum>>(greenShift+8)&0xff00 | sum>>redShift&0xff0000
-		binary.LittleEndian.PutUint32(buffer[x*pixelSize:(x+1)*pixelSize], uint32(pixel))
+		binary.LittleEndian.PutUint32(buffer[x*pixelSize:], gather(unweigh(sum)))
 	}
 	return buffer
+}
+
+func accumulate(sums []uint64, pixels []byte, weight uint64) {
+	for x := range sums {
+		sums[x] += weight * spread(binary.LittleEndian.Uint32(pixels[x*pixelSize:][:pixelSize]))
+	}
 }

@@ -23,6 +23,7 @@ const defaultQuality = 80
 type Screen struct {
 	server   *display.Server
 	conn     *xgb.Conn
+	hangUp   func()
 	activity *activity
 
 	// turn is a lock on what follows, for which one can stop waiting.
@@ -43,28 +44,28 @@ type Shot struct {
 
 // Open connects to the display.
 func Open(server *display.Server) (*Screen, error) {
-	conn, err := server.Dial()
+	conn, hangUp, err := server.Connect()
 	if err != nil {
 		return nil, err
 	}
 	activity, err := watchActivity(conn)
 	if err != nil {
-		conn.Close()
+		hangUp()
 		return nil, err
 	}
 	return &Screen{
-		server: server, conn: conn, activity: activity,
+		server: server, conn: conn, hangUp: hangUp, activity: activity,
 		turn: make(chan struct{}, 1), mirror: mirror{conn: conn, root: activity.root},
 	}, nil
 }
 
 // Close ends the connection, and with it whatever waits.
 func (s *Screen) Close() {
-	s.activity.end() // which makes the lock's holder give up
+	s.hangUp()        // which makes the lock's holder give up
+	<-s.activity.gone // after which nothing is stale, and so nothing is fetched
 	s.turn <- struct{}{}
 	defer s.unlock()
 	s.mirror.release()
-	s.conn.Close()
 }
 
 // Size returns the screen's size, without a round trip.
@@ -95,8 +96,6 @@ func (s *Screen) Capture(ctx context.Context, shot Shot) ([]byte, error) {
 
 // look calls read while the mirror shows the screen as the shot wants it.
 func (s *Screen) look(ctx context.Context, shot Shot, read func(view)) error {
-	ctx, release := s.activity.bind(ctx)
-	defer release()
 	if err := s.lock(ctx); err != nil {
 		return err
 	}

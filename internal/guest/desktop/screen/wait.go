@@ -27,8 +27,6 @@ var errRestless = errors.New("the screen is still changing")
 // Settle waits until nothing but a caret has been drawn for the time quiet, and
 // reports whether that happened within limit.
 func (s *Screen) Settle(ctx context.Context, quiet, limit time.Duration) (still bool, err error) {
-	ctx, release := s.activity.bind(ctx)
-	defer release()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, errRestless)
 	defer cancel()
 	err = s.settle(ctx, cmp.Or(quiet, defaultQuiet))
@@ -80,8 +78,6 @@ func (s *Screen) AwaitChange(ctx context.Context, area image.Rectangle, limit ti
 	if !area.Empty() {
 		timedOut = api.Errorf(api.TimedOut, "the region did not change within %s", limit)
 	}
-	ctx, release := s.activity.bind(ctx)
-	defer release()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, timedOut)
 	defer cancel()
 
@@ -148,6 +144,8 @@ func (w *watcher) sleep(ctx context.Context, alarm <-chan time.Time) error {
 	case <-w.wake:
 		time.Sleep(lookPause)
 	case <-alarm:
+	case <-w.gone:
+		return display.ErrGone
 	case <-ctx.Done():
 	}
 	return context.Cause(ctx)

@@ -14,10 +14,11 @@ const maxWorkers = 4
 
 // worker is the memory with which one goroutine makes stripes.
 type worker struct {
-	deflater *flate.Writer
-	blended  []uint64
-	scaled   [2][]byte // a row, and the one above it
-	filtered []byte
+	deflater   *flate.Writer
+	blended    []uint64
+	scaled     [2][]byte // a row, and the one above it
+	difference []byte
+	filtered   []byte
 }
 
 var workers = sync.Pool{New: func() any {

@@ -22,9 +22,8 @@ const (
 	addState    = 1
 	iconicState = 3
 
-	// Static gravity makes a place that of the window itself, and not of its frame.
-	setPlace = fromPager<<12 | 0b0011<<8 | xproto.GravityStatic
-	setSize  = fromPager<<12 | 0b1100<<8 | xproto.GravityNorthWest
+	setPlace = fromPager<<12 | 0b0011<<8
+	setSize  = fromPager<<12 | 0b1100<<8
 )
 
 // request is a message to the window manager about a window.
@@ -61,7 +60,16 @@ func (m *Manager) Minimize(ctx context.Context, w api.Window) (api.Window, error
 
 // Move puts a window's top left corner at a point.
 func (m *Manager) Move(ctx context.Context, w api.Window, to image.Point) (api.Window, error) {
-	return m.reshape(ctx, w, [5]uint32{setPlace, uint32(to.X), uint32(to.Y)})
+	place := func(at image.Point) (api.Window, error) {
+		return m.reshape(ctx, w, [5]uint32{setPlace, uint32(at.X), uint32(at.Y)})
+	}
+	now, err := place(to)
+	// The window's gravity decides which part of it, or of its frame, goes to that
+	// place. A request may name another, but openbox forgets it, and the window jumps.
+	if miss := image.Pt(now.X, now.Y).Sub(to); err == nil && miss != (image.Point{}) {
+		return place(to.Sub(miss))
+	}
+	return now, err
 }
 
 // Resize gives a window the nearest size that its program allows.

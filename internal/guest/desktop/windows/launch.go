@@ -12,16 +12,20 @@ import (
 	"github.com/fumehood/fumehood/internal/guest/child"
 )
 
-// handOverWait is how long after a launcher's end a new window is still preferred
-// to an old one of the same program.
-const handOverWait = 2 * time.Second
+// After a launcher's end, a new window is preferred to an old one of the same program
+// for handOverWait, and for up to maxHandOverWaits of them while processes of the
+// launcher's remain.
+const (
+	handOverWait     = 2 * time.Second
+	maxHandOverWaits = 5
+)
 
 // launch is a program whose window is awaited.
 type launch struct {
 	program    string
 	process    *child.Process
 	before     []window
-	handedOver atomic.Bool // it ended well, handOverWait ago
+	handedOver atomic.Bool // it ended well, and no new window is expected
 }
 
 // Launch starts a program, and returns its window when that has the focus and has
@@ -69,12 +73,18 @@ func (l *launch) announceEnd(ctx context.Context, announce func()) {
 		announce()
 	case <-ctx.Done():
 	}
-	select {
-	case <-time.After(handOverWait):
-		l.handedOver.Store(l.process.Succeeded())
-		announce()
-	case <-ctx.Done():
+	for range maxHandOverWaits {
+		select {
+		case <-time.After(handOverWait):
+		case <-ctx.Done():
+			return
+		}
+		if syscall.Kill(-l.process.PID(), 0) != nil {
+			break
+		}
 	}
+	l.handedOver.Store(l.process.Succeeded())
+	announce()
 }
 
 // choose returns the program's window, by the best evidence that there is. A launcher
@@ -87,7 +97,7 @@ func (l *launch) choose(all []window) (api.Window, bool) {
 		func(w window) bool { return isNew(w) && descends(w.PID, l.process.PID()) },
 		func(w window) bool { return isNew(w) && namesake(w.Class, l.program) },
 		func(w window) bool { return isNew(w) && (w.PID == 0 || l.process.Succeeded()) },
-		func(w window) bool { return l.handedOver.Load() && namesake(w.Class, l.program) && !l.lingers() },
+		func(w window) bool { return l.handedOver.Load() && namesake(w.Class, l.program) },
 	} {
 		if i := slices.IndexFunc(all, likely); i >= 0 {
 			return all[i].Window, true
@@ -95,9 +105,6 @@ func (l *launch) choose(all []window) (api.Window, bool) {
 	}
 	return api.Window{}, false
 }
-
-// lingers reports whether the launcher has left a process, which may yet open a window.
-func (l *launch) lingers() bool { return syscall.Kill(-l.process.PID(), 0) == nil }
 
 func (l *launch) failure() error {
 	select {

@@ -16,6 +16,7 @@ import (
 type Manager struct {
 	server *display.Server
 	conn   *xgb.Conn
+	hangUp func()
 	root   xproto.Window
 	atoms  atoms
 
@@ -32,12 +33,12 @@ type atoms struct {
 
 // Open connects to the display.
 func Open(server *display.Server) (*Manager, error) {
-	conn, err := server.Dial()
+	conn, hangUp, err := server.Connect()
 	if err != nil {
 		return nil, err
 	}
 	m := &Manager{
-		server: server, conn: conn, root: xproto.Setup(conn).DefaultScreen(conn).Root,
+		server: server, conn: conn, hangUp: hangUp, root: xproto.Setup(conn).DefaultScreen(conn).Root,
 		changed: make(chan struct{}), gone: make(chan struct{}),
 	}
 	xproto.ChangeWindowAttributes(conn, m.root, xproto.CwEventMask, []uint32{xproto.EventMaskPropertyChange})
@@ -60,7 +61,7 @@ func Open(server *display.Server) (*Manager, error) {
 		"_NET_WM_STATE_FULLSCREEN":     &a.fullscreen,
 	})
 	if err != nil {
-		conn.Close()
+		hangUp()
 		return nil, err
 	}
 	go m.follow()
@@ -68,7 +69,7 @@ func Open(server *display.Server) (*Manager, error) {
 }
 
 // Close ends the connection. Launched programs go on.
-func (m *Manager) Close() { m.conn.Close() }
+func (m *Manager) Close() { m.hangUp() }
 
 func (m *Manager) follow() {
 	defer close(m.gone)

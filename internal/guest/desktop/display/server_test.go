@@ -1,0 +1,185 @@
+package display_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/jezek/xgb"
+	"github.com/jezek/xgb/xproto"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/guest/desktop/display"
+	"github.com/fumehood/fumehood/internal/guest/desktop/display/displaytest"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func start(t *testing.T, config display.Config) *display.Server {
+	t.Helper()
+	server, err := display.Start(t.Context(), config)
+	check(t, err)
+	t.Cleanup(server.Close)
+	return server
+}
+
+func rootOf(conn *xgb.Conn) xproto.Window { return xproto.Setup(conn).DefaultScreen(conn).Root }
+
+// childNamed finds a program that this test has started.
+func childNamed(t *testing.T, prefix string) int {
+	t.Helper()
+	for _, path := range must(filepath.Glob("/proc/[0-9]*/stat")) {
+		stat, _ := os.ReadFile(path)
+		var pid, parent int
+		var name, state string
+		_, _ = fmt.Sscan(string(stat), &pid, &name, &state, &parent)
+		if parent == os.Getpid() && strings.HasPrefix(name, "("+prefix) && state != "Z" {
+			return pid
+		}
+	}
+	t.Fatalf("no %s is running", prefix)
+	return 0
+}
+
+func TestLeavesNoTraceAndNeverBlanks(t *testing.T) {
+	config := displaytest.Config(t)
+	home := t.TempDir()
+	config.Env = append(config.Env, "HOME="+home)
+	conn := must(start(t, config).Dial())
+
+	for _, pattern := range []string{"/tmp/.X%d-lock", "/tmp/.X11-unix/X%d"} {
+		if _, err := os.Stat(fmt.Sprintf(pattern, config.Number)); err == nil {
+			t.Errorf("%s exists", fmt.Sprintf(pattern, config.Number))
+		}
+	}
+	if entries := must(os.ReadDir(home)); len(entries) > 0 {
+		t.Errorf("the home has %v", entries)
+	}
+	if sockets := must(os.ReadFile("/proc/net/tcp")); strings.Count(string(sockets), "\n") > 1 {
+		t.Errorf("TCP is in use:\n%s", sockets)
+	}
+	if timeout := must(xproto.GetScreenSaver(conn).Reply()).Timeout; timeout != 0 {
+		t.Errorf("the screen blanks after %d s", timeout)
+	}
+}
+
+func TestCookieIsDemandedOnlyOnASharedNetwork(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		config := displaytest.Config(t)
+		config.SharedNetwork = shared
+		server := start(t, config)
+		xterm := exec.Command("xterm", "-e", "true")
+		xterm.Env = server.Env()
+		if output, err := xterm.CombinedOutput(); err != nil {
+			t.Errorf("shared %v: with the cookie: %v: %s", shared, err, output)
+		}
+		_, err := xgb.NewConnNet(must(net.Dial("unix", fmt.Sprintf("@/tmp/.X11-unix/X%d", config.Number))))
+		if refused := err != nil; refused != shared {
+			t.Errorf("shared %v: without the cookie: %v", shared, err)
+		}
+	}
+}
+
+func TestCrashIsReportedAndLeavesNothingInTheWay(t *testing.T) {
+	config := displaytest.Config(t)
+	server := start(t, config)
+	conn := must(server.Dial())
+	if _, err := display.Start(t.Context(), config); !errors.Is(err, api.Conflict) {
+		t.Errorf("a second server: got %v, want a conflict", err)
+	}
+	check(t, syscall.Kill(childNamed(t, "X"), syscall.SIGKILL))
+	<-server.Done()
+	if cause := server.Cause(); !strings.HasPrefix(cause, "signal: killed") {
+		t.Errorf("the cause is %q", cause)
+	}
+	_, replyErr := display.Await(t.Context(), xproto.GetInputFocus(conn).Reply)
+	_, dialErr := server.Dial()
+	for _, err := range []error{replyErr, dialErr, server.AwaitManager(t.Context())} {
+		if !errors.Is(err, api.Crashed) {
+			t.Errorf("got %v, want a crash", err)
+		}
+	}
+	server.Close()
+	check(t, start(t, config).Resize(t.Context(), api.Resolution{Width: 640, Height: 480}))
+}
+
+func TestManagerComesBack(t *testing.T) {
+	server := displaytest.Start(t)
+	first := childNamed(t, "openbox")
+	check(t, syscall.Kill(first, syscall.SIGKILL))
+	check(t, server.AwaitManager(t.Context()))
+	if childNamed(t, "openbox") == first {
+		t.Error("the dead one answered")
+	}
+}
+
+func TestAwaitGivesUpOnAGrabbedServer(t *testing.T) {
+	server := displaytest.Start(t)
+	conn := must(server.Dial())
+	check(t, xproto.GrabServerChecked(must(server.Dial())).Check())
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := display.Await(ctx, xproto.GetInputFocus(conn).Reply)
+	if !errors.Is(err, context.Canceled) || !errors.Is(server.AwaitManager(ctx), context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStartSaysWhatIsWrong(t *testing.T) {
+	const broken = "#!/bin/sh\necho no such library >&2; exit 127\n"
+	xvnc := "#!/bin/sh\nexec " + must(exec.LookPath("Xvnc")) + ` "$@"`
+	for want, programs := range map[string]map[string]string{
+		"apt install tigervnc": {},
+		"apt install openbox":  {"Xvnc": xvnc},
+		"X server did not start: exit status 127; no such library": {"Xvnc": broken, "openbox": broken},
+		"manager keeps ending: exit status 127; no such library":   {"Xvnc": xvnc, "openbox": broken},
+	} {
+		t.Run(want[:19], func(t *testing.T) {
+			config, dir := displaytest.Config(t), t.TempDir()
+			for name, script := range programs {
+				check(t, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o755))
+			}
+			t.Setenv("PATH", dir)
+			_, err := display.Start(t.Context(), config)
+			if err == nil || !strings.Contains(err.Error()+api.AsError(err).Hint, want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		})
+	}
+}
+
+func TestResize(t *testing.T) {
+	server := displaytest.Start(t)
+	conn := must(server.Dial())
+	for _, want := range []image.Point{{1921, 1081}, {200, 200}, {200, 200}, {8192, 300}, {1280, 800}} {
+		check(t, server.Resize(t.Context(), api.Resolution{Width: want.X, Height: want.Y}))
+		root := must(xproto.GetGeometry(conn, xproto.Drawable(rootOf(conn))).Reply())
+		if got := image.Pt(int(root.Width), int(root.Height)); got != want || server.Size() != want {
+			t.Errorf("the root is %v and Size says %v, want %v", got, server.Size(), want)
+		}
+	}
+	err := server.Resize(t.Context(), api.Resolution{Width: 70000, Height: 600})
+	if !errors.Is(err, api.Invalid) || !strings.Contains(err.Error(), "70000x600") {
+		t.Errorf("got %v", err)
+	}
+}
