@@ -17,11 +17,15 @@ demo:
 tools:
 	scripts/tool.sh runsc
 	scripts/tool.sh golangci-lint
+	scripts/tool.sh ruff
+	scripts/tool.sh npm
 
-lint:
-	scripts/tool.sh golangci-lint
+lint: tools
 	go vet -tags cluster ./...
 	.tools/bin/golangci-lint run --allow-parallel-runners ./...
+	.tools/bin/ruff check
+	node_modules/.bin/eslint
+	node_modules/.bin/tsc
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) ./...
 	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/fumehood
 	GOOS=windows GOARCH=amd64 $(GO_BUILD) -o /dev/null ./cmd/fumehood

@@ -1,6 +1,6 @@
 // Command bench times Fumehood against its peers, taking turns with them so
 // that both meet the same load. It runs as root, with the programs, runc,
-// runsc and slirp4netns on PATH, statically linked and in a network namespace of
+// runsc, slirp4netns and scrot on PATH, statically linked and in a network namespace of
 // its own; "make bench" sees to that.
 package main
 
@@ -44,6 +44,10 @@ var benchmarks = []struct {
 	{"steps", lateSteps},
 	{"fork", rollbackAndFork},
 	{"wake", wake},
+	{"screenshot", screenshots},
+	{"click", clicks},
+	{"desktop", coldDesktop},
+	{"frames", screenshotMemory},
 	{"idle", idle},
 }
 
@@ -51,9 +55,12 @@ func main() {
 	only := flag.String("only", "", "run the benchmarks whose names match this `pattern`")
 	flag.Parse()
 	var err error
-	if flag.Arg(0) == fetchMode {
+	switch flag.Arg(0) {
+	case fetchMode:
 		err = runFetch(flag.Arg(1))
-	} else {
+	case clickMode:
+		err = runClicks()
+	default:
 		err = run(*only)
 	}
 	if err != nil {

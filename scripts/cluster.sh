@@ -31,7 +31,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 say "Building the programs"
 export FUMEHOOD_TEST_BIN=$scratch/bin GORACE=atexit_sleep_ms=0
-CGO_ENABLED=0 go build -trimpath -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehood ./cmd/fumehood-guest
+CGO_ENABLED=0 go build -trimpath -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehood ./cmd/fumehood-guest ./cmd/fumehood-desktop
 CGO_ENABLED=1 go build -race -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehoodd
 cp .tools/bin/runsc "$FUMEHOOD_TEST_BIN"
 chmod -R 755 "$FUMEHOOD_TEST_BIN"

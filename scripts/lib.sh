@@ -15,6 +15,11 @@ as_root() {
 	if ((EUID == 0)); then "$@"; else sudo env "PATH=$PATH" "$@"; fi
 }
 
+desktop_packages=(
+	tigervnc-standalone-server=Xtigervnc openbox=openbox chromium=chromium xterm=xterm dbus-daemon=dbus-daemon at-spi2-core
+	fonts-dejavu-core fonts-noto-cjk fonts-noto-color-emoji
+)
+
 # need installs the Debian packages that are missing. PACKAGE=PROGRAM is content
 # with that program from any source, as long as it is under /usr, which is all
 # that the host image shows.

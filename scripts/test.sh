@@ -6,17 +6,17 @@ source "$(dirname "$0")/lib.sh"
 need gcc=gcc libc6-dev uidmap=newuidmap e2fsprogs=mkfs.ext4 iproute2=ip procps=ps git=git python3 \
 	nodejs=node default-jdk-headless=javac busybox-static curl=curl wget=wget openssl=openssl sudo=sudo util-linux=setpriv \
 	python3-pip python3-venv npm=npm apt=apt-get gnupg=gpg \
-	tigervnc-standalone-server=Xtigervnc openbox=openbox chromium=chromium xterm=xterm dbus-daemon=dbus-daemon at-spi2-core \
-	python3-gi gir1.2-gtk-3.0 fonts-dejavu-core fonts-noto-cjk fonts-noto-color-emoji
+	"${desktop_packages[@]}" x11-xserver-utils=xset python3-gi gir1.2-gtk-3.0
 [[ -x /usr/local/go/bin/go ]] || need golang-go=go
 if [[ -d /run/systemd/system ]]; then need dbus-user-session; fi
 scripts/tool.sh runsc
+scripts/tool.sh npm
 go mod download
 
 say "Building the programs"
 FUMEHOOD_TEST_BIN=$(public_folder)
 trap 'rm -rf "$FUMEHOOD_TEST_BIN"' EXIT
-CGO_ENABLED=0 go build -trimpath -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehood ./cmd/fumehood-guest ./cmd/fumehood-desktop ./e2e/testdata/get
+CGO_ENABLED=0 go build -trimpath -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehood ./cmd/fumehood-guest ./cmd/fumehood-desktop ./e2e/testdata/get ./examples/form
 CGO_ENABLED=1 go build -race -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehoodd
 cp .tools/bin/runsc "$FUMEHOOD_TEST_BIN"
 chmod 755 "$FUMEHOOD_TEST_BIN"/*

@@ -1,15 +1,47 @@
 #!/usr/bin/env bash
-# Builds the pinned version of a Go tool into .tools/bin, unless it is there.
+# Puts the pinned version of a tool in .tools/bin, unless it is there. "npm" stands
+# for all that package.json names, which goes in node_modules.
 source "$(dirname "$0")/lib.sh"
 
-case $1 in
-runsc) package=$(sed -n 's/^const RunscPackage = "\(.*\)"$/\1/p' api/*.go) ;;
-golangci-lint) package=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 ;;
-*) die "there is no tool $1" ;;
-esac
-
-installed=$(go version -m ".tools/bin/$1" 2>/dev/null | awk '$1 == "mod" { print $3 }') || true
-if [[ $installed != "${package#*@}" ]]; then
+go_tool() {
+	local name=$1 package=$2 installed
+	installed=$(go version -m ".tools/bin/$name" 2>/dev/null | awk '$1 == "mod" { print $3 }') || true
+	[[ $installed != "${package#*@}" ]] || return 0
 	say "Building $package, which takes some minutes, once"
 	CGO_ENABLED=0 GOBIN=$PWD/.tools/bin go install "$package"
-fi
+}
+
+# python_tool takes conda-forge's build where there is micromamba, and else uses pip.
+python_tool() {
+	local name=$1 version=$2
+	local prefix=$PWD/.tools/$name-$version
+	if [[ ! -x $prefix/bin/$name ]]; then
+		say "Installing $name $version"
+		rm -rf "$prefix"
+		if command -v micromamba >/dev/null; then
+			micromamba create -qy -p "$prefix" --override-channels -c conda-forge "$name=$version"
+		else
+			need python3-venv
+			/usr/bin/python3 -m venv "$prefix"
+			"$prefix/bin/pip" install -q "$name==$version"
+		fi
+	fi
+	mkdir -p .tools/bin
+	ln -sf "../$name-$version/bin/$name" .tools/bin/
+}
+
+npm_packages() {
+	cmp -s package-lock.json node_modules/.installed && return
+	need nodejs=node npm=npm
+	say "Installing npm packages"
+	npm ci --ignore-scripts --no-audit --no-fund
+	cp package-lock.json node_modules/.installed
+}
+
+case $1 in
+runsc) go_tool runsc "$(sed -n 's/^const RunscPackage = "\(.*\)"$/\1/p' api/*.go)" ;;
+golangci-lint) go_tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 ;;
+ruff) python_tool ruff 0.16.9 ;;
+npm) npm_packages ;;
+*) die "there is no tool $1" ;;
+esac

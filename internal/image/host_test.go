@@ -120,3 +120,27 @@ func TestThisMachinesProgramsRunOnHost(t *testing.T) {
 		t.Errorf("got %q, %v; want %q", output, err, want)
 	}
 }
+
+func TestTheDesktopsPartsAreFoundOrExplained(t *testing.T) {
+	machine := t.TempDir()
+	for name, content := range map[string]string{
+		"usr/bin/Xvnc": "\x7fELF", "usr/bin/chromium-browser": "#!/bin/sh\nexec /snap/bin/chromium \"$@\"\n", "opt/openbox": "\x7fELF",
+	} {
+		must(t, os.MkdirAll(filepath.Join(machine, filepath.Dir(name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(machine, name), []byte(content), 0o755))
+	}
+	must(t, os.Symlink("../../opt/openbox", filepath.Join(machine, "usr/bin/openbox")))
+	said := map[string]string{}
+	for _, gate := range (&hostImage{machine: machine}).desktop() {
+		if said[gate.Name] = gate.Detail; gate.Lack != nil {
+			said[gate.Name] = gate.Lack.Cause + "; " + gate.Lack.Fix
+		}
+	}
+	for part, want := range map[string]string{
+		"X server": "/usr/bin/Xvnc", "browser": "/usr/bin/chromium-browser is a snap", "window manager": "leads out of /usr", "CJK font": "fonts-noto-cjk",
+	} {
+		if !strings.Contains(said[part], want) {
+			t.Errorf("of the %s it says %q, and not %q", part, said[part], want)
+		}
+	}
+}

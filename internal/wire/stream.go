@@ -8,6 +8,7 @@ package wire
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -115,14 +116,16 @@ func (s *Stream) Queue(kind Kind, payload []byte) {
 
 // QueueMessage queues message as JSON.
 func (s *Stream) QueueMessage(message any) error {
-	payload, err := json.Marshal(message)
-	if err != nil {
+	var payload bytes.Buffer
+	encoder := json.NewEncoder(&payload)
+	encoder.SetEscapeHTML(false) // a script's value reaches its caller as it is here
+	if err := encoder.Encode(message); err != nil {
 		return err
 	}
-	if len(payload) > MaxMessage {
-		return api.Errorf(api.TooLarge, "a message of %d bytes is past the limit of %d", len(payload), MaxMessage)
+	if payload.Len() > MaxMessage {
+		return api.Errorf(api.TooLarge, "a message of %d bytes is past the limit of %d", payload.Len(), MaxMessage)
 	}
-	s.Queue(KindMessage, payload)
+	s.Queue(KindMessage, payload.Bytes())
 	return nil
 }
 
