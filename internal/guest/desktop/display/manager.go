@@ -1,7 +1,6 @@
 package display
 
 import (
-	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -103,32 +102,22 @@ func (s *Server) AwaitManager(ctx context.Context) error {
 	if err := s.root.await(ctx, nil, func(state rootState) bool { return state.managed }); err != nil {
 		return err
 	}
-	var first xproto.Window
+	question := s.root.ask()
+	answered := func(state rootState) bool { return state.answered-question >= 0 } // the numbers wrap around
 	for patience := firstReminder; ; patience = min(2*patience, lastReminder) {
-		probe, err := s.root.probe()
-		if err != nil {
-			return ErrGone
-		}
-		first = cmp.Or(first, probe)
-		err = s.root.await(ctx, time.After(patience), func(state rootState) bool { return state.answered >= first })
-		if !errors.Is(err, errNotYet) {
+		if err := s.root.await(ctx, time.After(patience), answered); !errors.Is(err, errNotYet) {
 			return err
 		}
+		s.root.ask()
 	}
 }
 
-// probe asks the window manager what frame it would give a new window, which it
-// answers in its turn, by setting a property there. Later probes have higher ids.
-func (r *root) probe() (xproto.Window, error) {
-	window, err := xproto.NewWindowId(r.conn)
-	if err != nil {
-		return 0, err
-	}
-	xproto.CreateWindow(r.conn, 0, window, r.window, 0, 0, 1, 1, 0, xproto.WindowClassInputOutput, 0,
-		xproto.CwEventMask, []uint32{xproto.EventMaskPropertyChange})
-	question := xproto.ClientMessageEvent{
-		Format: 32, Window: window, Type: r.requestExtents, Data: xproto.ClientMessageDataUnionData32New(make([]uint32, 5)),
-	}
-	xproto.SendEvent(r.conn, false, r.window, xproto.EventMaskSubstructureRedirect, string(question.Bytes()))
-	return window, nil
+// ask moves the probe to the next number. The X server leaves that to the window
+// manager, which does it in its turn.
+func (r *root) ask() int16 {
+	r.asking.Lock()
+	defer r.asking.Unlock()
+	r.asked++
+	xproto.ConfigureWindow(r.conn, r.probe, xproto.ConfigWindowX, []uint32{uint32(r.asked)})
+	return r.asked
 }

@@ -3,6 +3,7 @@ package display
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"image"
 	"sync"
@@ -15,12 +16,22 @@ import (
 // background is the colour of the empty desktop. Black would pass for a failure.
 const background = 0x4a6078
 
+// resources are the defaults of programs, as xrdb would set them.
+//
+//go:embed settings/Xresources
+var resources []byte
+
 // root follows what happens on the root window.
 type root struct {
 	conn   *xgb.Conn
 	window xproto.Window
 
-	managerCheck, requestExtents, extents xproto.Atom
+	probe xproto.Window // never mapped; see ask
+
+	managerCheck xproto.Atom
+
+	asking sync.Mutex
+	asked  int16
 
 	mu      sync.Mutex
 	now     rootState
@@ -29,12 +40,12 @@ type root struct {
 
 type rootState struct {
 	size     image.Point
-	managed  bool          // a window manager has announced itself
-	answered xproto.Window // the newest probe that it has answered
-	failure  error         // why there will be none any more
+	managed  bool  // a window manager has announced itself
+	answered int16 // the last question that it has dealt with
+	failure  error // why there will be none any more
 }
 
-// watchRoot paints the root window and follows it until the connection ends.
+// watchRoot dresses the root window and follows it until the connection ends.
 func watchRoot(conn *xgb.Conn) (*root, error) {
 	screen := xproto.Setup(conn).DefaultScreen(conn)
 	r := &root{conn: conn, window: screen.Root, changed: make(chan struct{})}
@@ -42,12 +53,15 @@ func watchRoot(conn *xgb.Conn) (*root, error) {
 	xproto.ChangeWindowAttributes(conn, r.window, xproto.CwBackPixel|xproto.CwEventMask,
 		[]uint32{background, xproto.EventMaskStructureNotify | xproto.EventMaskPropertyChange})
 	xproto.ClearArea(conn, false, r.window, 0, 0, 0, 0)
-	err := Intern(conn, map[string]*xproto.Atom{
-		"_NET_SUPPORTING_WM_CHECK":   &r.managerCheck,
-		"_NET_REQUEST_FRAME_EXTENTS": &r.requestExtents,
-		"_NET_FRAME_EXTENTS":         &r.extents,
-	})
-	if err != nil {
+	xproto.ChangeProperty(conn, xproto.PropModeReplace, r.window, xproto.AtomResourceManager, xproto.AtomString,
+		8, uint32(len(resources)), resources)
+	var err error
+	if r.probe, err = xproto.NewWindowId(conn); err != nil {
+		return nil, ErrGone
+	}
+	xproto.CreateWindow(conn, 0, r.probe, r.window, 0, 0, 1, 1, 0, xproto.WindowClassInputOnly, 0,
+		xproto.CwEventMask, []uint32{xproto.EventMaskStructureNotify})
+	if err := Intern(conn, map[string]*xproto.Atom{"_NET_SUPPORTING_WM_CHECK": &r.managerCheck}); err != nil {
 		return nil, err
 	}
 	go r.follow()
@@ -75,12 +89,13 @@ func (r *root) follow() {
 		event, err := r.conn.WaitForEvent()
 		switch event := event.(type) {
 		case xproto.ConfigureNotifyEvent:
-			r.update(func(s *rootState) { s.size = image.Pt(int(event.Width), int(event.Height)) })
+			if event.Window == r.probe {
+				r.update(func(s *rootState) { s.answered = event.X })
+			} else {
+				r.update(func(s *rootState) { s.size = image.Pt(int(event.Width), int(event.Height)) })
+			}
 		case xproto.PropertyNotifyEvent:
-			if event.Atom == r.extents && event.Window != r.window && event.State == xproto.PropertyNewValue {
-				r.update(func(s *rootState) { s.answered = max(s.answered, event.Window) })
-				xproto.DestroyWindow(r.conn, event.Window)
-			} else if event.Atom == r.managerCheck {
+			if event.Atom == r.managerCheck {
 				r.update(func(s *rootState) { s.managed = event.State == xproto.PropertyNewValue })
 			}
 		case nil:

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/xproto"
@@ -123,10 +124,21 @@ func TestCrashIsReportedAndLeavesNothingInTheWay(t *testing.T) {
 	check(t, start(t, config).Resize(t.Context(), api.Resolution{Width: 640, Height: 480}))
 }
 
-func TestManagerComesBack(t *testing.T) {
+func TestAwaitManagerOutlastsItsDeath(t *testing.T) {
 	server := displaytest.Start(t)
 	first := childNamed(t, "openbox")
+	check(t, syscall.Kill(first, syscall.SIGSTOP))
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if err := server.AwaitManager(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a stopped manager: got %v", err)
+	}
+
+	conn := must(server.Dial())
+	xproto.ChangeWindowAttributes(conn, rootOf(conn), xproto.CwEventMask, []uint32{xproto.EventMaskPropertyChange})
+	conn.Sync()
 	check(t, syscall.Kill(first, syscall.SIGKILL))
+	_, _ = conn.WaitForEvent() // its successor's first deed
 	check(t, server.AwaitManager(t.Context()))
 	if childNamed(t, "openbox") == first {
 		t.Error("the dead one answered")

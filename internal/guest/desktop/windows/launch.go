@@ -90,8 +90,9 @@ func (l *launch) announceEnd(ctx context.Context, announce func()) {
 // choose returns the program's window, by the best evidence that there is. A launcher
 // may fork, or ask a running instance, which opens a window or uses one that it has.
 func (l *launch) choose(all []window) (api.Window, bool) {
+	// X gives the ids of a program that has ended to the next.
 	isNew := func(w window) bool {
-		return !w.splash && !slices.ContainsFunc(l.before, func(old window) bool { return old.id == w.id })
+		return !w.splash && !slices.ContainsFunc(l.before, func(old window) bool { return old.id == w.id && old.PID == w.PID })
 	}
 	for _, likely := range []func(window) bool{
 		func(w window) bool { return isNew(w) && descends(w.PID, l.process.PID()) },

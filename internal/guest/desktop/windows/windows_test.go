@@ -10,6 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jezek/xgb/xproto"
+	"github.com/jezek/xgb/xtest"
+
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/guest/desktop/display/displaytest"
 )
@@ -97,6 +100,21 @@ func TestArrange(t *testing.T) {
 	}
 	_, err := d.Resize(ctx, editor, image.Pt(99999, 10))
 	expectError(t, err, api.Invalid, "99999x10")
+}
+
+func TestAQuickAltTabSwitchesWindows(t *testing.T) {
+	const alt, tab = 64, 23
+	d := newDesk(t)
+	pair := []api.Window{d.launch("xterm", "-e", "cat"), d.launch("xterm", "-e", "cat")}
+	for i := range 4 {
+		xtest.FakeInput(d.conn, xproto.KeyPress, alt, 0, 0, 0, 0, 0)
+		xtest.FakeInput(d.conn, xproto.KeyPress, tab, 0, 0, 0, 0, 0)
+		xtest.FakeInput(d.conn, xproto.KeyRelease, tab, 0, 0, 0, 0, 0)
+		xtest.FakeInput(d.conn, xproto.KeyRelease, alt, 0, 0, 0, 0, 0)
+		if got := must(d.ask(t.Context(), pair[i%2])); !got.Focused {
+			t.Fatalf("switch %d: %#v", i, got)
+		}
+	}
 }
 
 func TestClose(t *testing.T) {

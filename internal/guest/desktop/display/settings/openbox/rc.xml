@@ -27,8 +27,9 @@
     <!-- Typing changes the keymap often, and never the keys below. -->
     <rebindOnMappingNotify>no</rebindOnMappingNotify>
     <keybind key="A-F4"><action name="Close"/></keybind>
-    <keybind key="A-Tab"><action name="NextWindow"><dialog>none</dialog><bar>no</bar></action></keybind>
-    <keybind key="A-S-Tab"><action name="PreviousWindow"><dialog>none</dialog><bar>no</bar></action></keybind>
+    <!-- Not interactive: that would wait for the release of Alt, and miss a quick one. -->
+    <keybind key="A-Tab"><action name="NextWindow"><interactive>no</interactive></action></keybind>
+    <keybind key="A-S-Tab"><action name="PreviousWindow"><interactive>no</interactive></action></keybind>
   </keyboard>
 
   <mouse>
