@@ -2,7 +2,7 @@
 import gi
 
 gi.require_version("Gtk", "3.0")
-from gi.repository import GLib, Gtk
+from gi.repository import GLib, Gtk  # noqa: E402
 
 window = Gtk.Window(title="Unsaved 漢字")
 window.set_default_size(300, 200)
