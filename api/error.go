@@ -21,6 +21,8 @@ const (
 	NoSpace         Code = "no_space"          // a disk or a cache is full
 	Damaged         Code = "damaged"           // a snapshot or an archive is not as it was stored
 	Unavailable     Code = "unavailable"       // a daemon, guest or registry does not answer
+	Busy            Code = "busy"              // the host cannot start a sandbox now; try again
+	OverQuota       Code = "over_quota"        // the tenant has all the sandboxes that it may
 	TimedOut        Code = "timed_out"         // what an action waited for did not happen
 	Crashed         Code = "crashed"           // the desktop or the browser ended, and was started again
 	PageFailed      Code = "page_failed"       // a page did not load, or its script threw
@@ -36,6 +38,8 @@ type Error struct {
 	Code    Code   `json:"code" doc:"Stable name of the kind of failure."`
 	Message string `json:"message" doc:"What went wrong."`
 	Hint    string `json:"hint" doc:"What to do about it; may be empty."`
+
+	RetryAfter int `json:"retry_after,omitempty" doc:"When busy: the seconds to wait, as in the Retry-After header."`
 }
 
 // Errorf returns an error of the given kind.
@@ -45,7 +49,9 @@ func Errorf(code Code, format string, args ...any) *Error {
 
 // WithHint returns a copy of e that says what to do.
 func (e *Error) WithHint(format string, args ...any) *Error {
-	return &Error{Code: e.Code, Message: e.Message, Hint: fmt.Sprintf(format, args...)}
+	hinted := *e
+	hinted.Hint = fmt.Sprintf(format, args...)
+	return &hinted
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -61,7 +67,7 @@ func AsError(err error) *Error {
 	}
 	flat := &Error{Code: Internal, Message: err.Error()}
 	if cause, ok := errors.AsType[*Error](err); ok {
-		flat.Code, flat.Hint = cause.Code, cause.Hint
+		flat.Code, flat.Hint, flat.RetryAfter = cause.Code, cause.Hint, cause.RetryAfter
 	}
 	return flat
 }

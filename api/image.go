@@ -23,6 +23,9 @@ type PullEvent struct {
 	Layer string `json:"layer,omitempty" doc:"Digest of the layer that Done and Total are about."`
 	Done  int64  `json:"done,omitempty"`
 	Total int64  `json:"total,omitempty"`
+
+	Build *BuildEvent `json:"build,omitempty" doc:"Of a built-in image, which is built and not fetched."`
+
 	Image *Image `json:"image,omitempty"`
 	Error *Error `json:"error,omitempty"`
 }

@@ -18,6 +18,8 @@ const (
 	MaxSecrets      = 64       // secrets of a sandbox
 	MaxSecret       = 16 * KiB // a secret's value
 	MaxPorts        = 64       // published ports of a sandbox
+	MaxPoolSize     = 1024     // sandboxes that wait in a pool
+	MaxPreloads     = 64       // modules that a pool imports
 	MaxForks        = 256      // copies in one fork
 	MaxConnections  = 1024     // connections at once out of a sandbox, and into it
 	MaxRecording    = 1 * GiB  // a sandbox's recording, and a HAR file to replay

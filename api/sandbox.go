@@ -19,6 +19,7 @@ type Spec struct {
 	Name  string `json:"name,omitempty" doc:"Unique within the tenant: letters, digits, '.', '_' and '-'."`
 	Image string `json:"image,omitempty" doc:"'host' (the default), 'snapshot:' and a snapshot's id or name, or an OCI reference, which is pulled if it is not here."`
 	Tier  Tier   `json:"tier,omitempty" doc:"'native' (the default) or 'gvisor'."`
+	Pool  string `json:"pool,omitempty" doc:"Claim it from this pool, to whose spec the other fields add."`
 	Limits
 	TTL      Duration          `json:"ttl,omitempty" doc:"Remove the sandbox after this long, unless renewed."`
 	Mounts   []Mount           `json:"mounts,omitempty" doc:"Paths of the daemon's machine to show inside. Needs an admin."`
@@ -105,6 +106,7 @@ type Sandbox struct {
 	Tenant    string    `json:"tenant"`
 	Origin    string    `json:"origin,omitempty" doc:"Of a fork: the id of the sandbox that it is a copy of."`
 	Throwaway bool      `json:"throwaway,omitempty" doc:"Made by a run, and removed with it."`
+	Warm      bool      `json:"warm,omitempty" doc:"It was waiting in its pool."`
 	User      string    `json:"user" doc:"Whom commands run as by default."`
 	Workdir   string    `json:"workdir" doc:"Where commands run by default."`
 	CreatedAt time.Time `json:"created_at"`

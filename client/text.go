@@ -1,6 +1,8 @@
 package client
 
 import (
+	"cmp"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/fumehood/fumehood/api"
@@ -15,6 +17,8 @@ func checkText(body any) error {
 			return err
 		}
 		return checkText(body.Command)
+	case api.PoolSpec:
+		return cmp.Or(checkText(body.Sandbox), checkUTF8(nil, slices.Concat(body.Start, body.Ready)))
 	case api.Command:
 		return checkUTF8(body.Env, append([]string{body.Workdir, body.Stdin}, body.Argv...))
 	case api.Spec:

@@ -84,7 +84,12 @@ func (d *daemon) read(name string) string {
 func (d *daemon) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	boxes, err := d.client.List(ctx)
+	pools, err := d.client.Pools(ctx)
+	for _, pool := range pools {
+		err = errors.Join(err, d.client.RemovePool(ctx, pool.Name))
+	}
+	boxes, listErr := d.client.List(ctx)
+	err = errors.Join(err, listErr)
 	for _, box := range boxes {
 		if failure := d.client.Box(box.ID).Remove(ctx); !errors.Is(failure, api.NotFound) {
 			err = errors.Join(err, failure)

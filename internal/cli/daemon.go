@@ -60,6 +60,9 @@ certificate, or --no-tls. Stopping it leaves sandboxes running.`,
 	pass("image-cache", "SIZE", "the most room that images take")
 	pass("tenant-disk", "SIZE", "room for each tenant's snapshots, logs and recordings")
 	pass("disk-reserve", "SIZE", "free space below which sandboxes that write are frozen")
+	pass("memory-reserve", "SHARE", "the share or size of the host's memory that starts leave free (default 20%)")
+	pass("queue", "N", "how many starts of each tenant may wait (default 512)")
+	pass("queue-timeout", "TIME", "how long each may (default 1m)")
 	pass("runsc", "PATH", "gVisor's program, for the gvisor tier")
 	return cmd
 }

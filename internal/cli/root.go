@@ -95,7 +95,7 @@ Environment:
 	section("Sandboxes",
 		a.createCommand(), a.listCommand(), a.removeCommand(),
 		a.startCommand(), a.stopCommand(), a.pauseCommand(), a.resumeCommand(), a.renewCommand(),
-		a.statusCommand(), a.statsCommand(),
+		a.statusCommand(), a.statsCommand(), a.poolCommand(),
 	)
 	section("The desktop", a.desktopCommand(), a.browserCommand())
 	section("The timeline",
@@ -107,7 +107,7 @@ Environment:
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
 	)
 	section("The daemon and its machine",
-		a.imageCommand(), a.tokenCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(),
+		a.imageCommand(), a.tokenCommand(), a.quotaCommand(), a.usageCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(),
 	)
 	return root
 }

@@ -1,31 +1,38 @@
 package daemon
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
+	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/admission"
 	"github.com/fumehood/fumehood/internal/server"
 )
 
 type options struct {
-	server      server.Config
-	mirrors     []string
-	imageCache  api.Size
-	diskReserve api.Size
-	tenantDisk  api.Size
-	runsc       string
-	policy      string
-	secretKey   string
-	version     bool
+	server        server.Config
+	mirrors       []string
+	imageCache    api.Size
+	diskReserve   api.Size
+	tenantDisk    api.Size
+	memoryReserve admission.Reserve
+	queue         int
+	queueTimeout  time.Duration
+	runsc         string
+	policy        string
+	secretKey     string
+	version       bool
 }
 
 // parseOptions takes some settings from the environment too, for the sake of a
 // daemon that the command line starts by itself.
 func parseOptions(args []string) (*options, error) {
-	o := new(options)
+	o := &options{memoryReserve: admission.Reserve{Percent: 20}}
 	size := func(into *api.Size) func(string) error {
 		return func(text string) (err error) {
 			*into, err = api.ParseSize(text)
@@ -48,6 +55,12 @@ func parseOptions(args []string) (*options, error) {
 	flags.Func("image-cache", "the `size` that pulled images may take", size(&o.imageCache))
 	flags.Func("disk-reserve", "the free `size` below which sandboxes that write are frozen", size(&o.diskReserve))
 	flags.Func("tenant-disk", "the `size` that each tenant's snapshots, logs and recordings may take", size(&o.tenantDisk))
+	flags.Func("memory-reserve", "the `share` or size of memory that starts leave free (default 20%)", func(text string) (err error) {
+		o.memoryReserve, err = admission.ParseReserve(text)
+		return err
+	})
+	flags.IntVar(&o.queue, "queue", 512, "how many starts of each tenant may wait")
+	flags.DurationVar(&o.queueTimeout, "queue-timeout", time.Minute, "how long each may")
 	flags.StringVar(&o.runsc, "runsc", "", "`path` of gVisor's runsc")
 	flags.StringVar(&o.policy, "policy", "", "a policy `file` whose rules hold for every sandbox")
 	flags.StringVar(&o.secretKey, "secret-key", "", "the `file` of the key that secrets are encrypted with")
@@ -63,6 +76,7 @@ func parseOptions(args []string) (*options, error) {
 		"registry-mirror": "FUMEHOOD_REGISTRY_MIRRORS", "image-cache": "FUMEHOOD_IMAGE_CACHE",
 		"disk-reserve": "FUMEHOOD_DISK_RESERVE", "runsc": "FUMEHOOD_RUNSC", "policy": "FUMEHOOD_POLICY",
 		"secret-key": "FUMEHOOD_SECRET_KEY_FILE", "tenant-disk": "FUMEHOOD_TENANT_DISK",
+		"memory-reserve": "FUMEHOOD_MEMORY_RESERVE", "queue": "FUMEHOOD_QUEUE", "queue-timeout": "FUMEHOOD_QUEUE_TIMEOUT",
 	}
 	flags.Visit(func(given *flag.Flag) { delete(variables, given.Name) })
 	for name, variable := range variables {
@@ -72,5 +86,14 @@ func parseOptions(args []string) (*options, error) {
 			}
 		}
 	}
+	if o.queue < 0 || o.queueTimeout <= 0 {
+		return nil, errors.New("the queue cannot be negative, and its timeout must be above zero")
+	}
 	return o, nil
+}
+
+func (o *options) gate() *admission.Gate {
+	// A start also waits for the disk and the kernel, so a few more than processors keep those busy.
+	slots := max(4, 2*runtime.NumCPU())
+	return &admission.Gate{Slots: slots, Queue: o.queue, Patience: o.queueTimeout, Shortage: admission.OpenMemory(os.DirFS("/"), o.memoryReserve).Shortage}
 }

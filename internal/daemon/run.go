@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/admission"
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/gvisor"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
@@ -27,6 +28,7 @@ import (
 	"github.com/fumehood/fumehood/internal/server"
 	"github.com/fumehood/fumehood/internal/state"
 	"github.com/fumehood/fumehood/internal/token"
+	"github.com/fumehood/fumehood/internal/usage"
 )
 
 func run(argv []string) error {
@@ -101,6 +103,13 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	if config.Tokens, err = token.Open(db); err != nil {
 		return err
 	}
+	if config.Quotas, err = admission.OpenQuotas(db); err != nil {
+		return err
+	}
+	ledger, err := usage.Open(db)
+	if err != nil {
+		return err
+	}
 	config.Images, err = image.Open(image.Config{
 		DB: db, Home: dir, GuestProgram: guest, Privilege: standing.Privilege, Mirrors: options.mirrors, CacheLimit: options.imageCache,
 	})
@@ -132,6 +141,7 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	config.Sandboxes, err = sandbox.Open(ctx, sandbox.Config{
 		Home: dir, DB: db, Images: config.Images, Privilege: standing.Privilege, TenantDisk: options.tenantDisk, DiskReserve: options.diskReserve,
 		Egress: config.Egress, Recordings: config.Recordings, DesktopProgram: filepath.Join(filepath.Dir(guest), "fumehood-desktop"),
+		Gate: options.gate(), Quotas: config.Quotas, Usage: ledger,
 		Drivers: map[api.Tier]driver.Driver{
 			api.Native: native.Driver{Keeper: sandboxKeeper},
 			api.GVisor: &gvisor.Driver{Keeper: sandboxKeeper, Candidates: runsc},

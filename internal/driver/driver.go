@@ -90,6 +90,9 @@ type Machine interface {
 	// Cause says why a machine that is done ended without being stopped.
 	Cause() string
 
+	// Limit replaces the limits, but for the disk's and the number of processors.
+	// If it fails as [api.Unsupported], they are as they were.
+	Limit(context.Context, api.Limits) error
 	Usage(context.Context) (Usage, error)
 	// Breaches counts how often limits were hit. It is cheap enough for every command.
 	Breaches() Breaches

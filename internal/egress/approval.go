@@ -108,7 +108,7 @@ func (a *activity) ask(ctx context.Context, target string, approval api.Approval
 	g := a.link.gateway
 	var id [4]byte
 	_, _ = rand.Read(id[:]) // it never fails
-	approval.ID, approval.Sandbox, approval.SandboxName = hex.EncodeToString(id[:]), g.sandbox.ID, g.sandbox.Name
+	approval.ID, approval.Sandbox, approval.SandboxName = hex.EncodeToString(id[:]), g.sandbox.ID, *g.name.Load()
 	approval.Step, approval.Target, approval.Rule = a.step(), cmp.Or(approval.Target, target), d.Rule
 	approval.CreatedAt = time.Now().UTC()
 	approval.ExpiresAt = approval.CreatedAt.Add(timeout)

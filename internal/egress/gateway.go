@@ -31,12 +31,12 @@ const (
 	ReplayFile = "replay"
 )
 
-// Sandbox is what a gateway knows of its own, all of which never changes.
+// Sandbox is what a gateway knows of its own from the start.
 type Sandbox struct {
 	ID, Name, Tenant string
 	Dir              string
 	Record, Replay   bool
-	HostImage        bool   // so it has no package sources of its own
+	LentApt          bool   // its image has no package sources of its own
 	Roots            string // the image's SSL_CERT_FILE, if it sets one
 }
 
@@ -52,6 +52,7 @@ type Guest interface {
 type Gateway struct {
 	proxy     *Proxy
 	sandbox   Sandbox
+	name      atomic.Pointer[string] // the sandbox's
 	createdAt time.Time
 	rules     atomic.Pointer[rules]
 	link      atomic.Pointer[link]
@@ -75,6 +76,7 @@ type Gateway struct {
 // NewGateway touches no file.
 func (p *Proxy) NewGateway(sandbox Sandbox, settings Settings) *Gateway {
 	g := &Gateway{proxy: p, sandbox: sandbox, createdAt: time.Now()}
+	g.name.Store(&sandbox.Name)
 	g.names.path, g.journal.log = g.path(namesFile), &timeline.NetworkLog{Path: g.path(logFile)}
 	g.replay = sync.OnceValues(func() (*har.Replay, error) { return har.OpenReplay(g.path(ReplayFile)) })
 	if sandbox.Record {
@@ -99,6 +101,12 @@ func (g *Gateway) Inherit(dir string) error {
 		}
 	}
 	return nil
+}
+
+// Claim gives a pooled sandbox its name and its own settings.
+func (g *Gateway) Claim(name string, settings Settings) {
+	g.name.Store(&name)
+	g.Apply(settings)
 }
 
 // Apply changes the settings. Whatever is open and would no longer be allowed is

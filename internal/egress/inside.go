@@ -66,7 +66,7 @@ func (g *Gateway) Environ(env map[string]string, own ...map[string]string) {
 
 func (g *Gateway) aptSources(r *rules) (config string) {
 	for _, name := range slices.Sorted(maps.Keys(r.presets)) {
-		if g.sandbox.HostImage {
+		if g.sandbox.LentApt {
 			config += r.presets[name].AptConfig
 		}
 	}
@@ -86,7 +86,7 @@ func (g *Gateway) Equip(ctx context.Context) error {
 	}
 	for _, preset := range r.presets {
 		for name, content := range preset.Files {
-			if g.sandbox.HostImage {
+			if g.sandbox.LentApt {
 				files[name] = []byte(content)
 			}
 		}

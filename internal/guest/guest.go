@@ -88,6 +88,9 @@ func dispatch(jobs *process.Table, setup *wire.Setup) wire.Handler {
 		case request.Renumber != nil:
 			jobs.Renumber(*request.Renumber)
 			return acknowledge(nil)
+		case request.Refresh != nil:
+			jobs.CheckMemory()
+			return acknowledge(nil)
 		case request.File != nil:
 			return files.Serve(stream, request.File)
 		case request.Post != nil:

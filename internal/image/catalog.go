@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/state"
 )
@@ -16,10 +18,11 @@ const savedUseLag = 10 * time.Minute
 // A record is an image in the catalog, which is all in memory and written
 // through to the database. Only its times of use ever change, under Library.mu.
 type record struct {
-	Image  api.Image `json:"image"`
-	Root   Root      `json:"root"`
-	Stored []string  `json:"stored"` // Root's layers, and those that they were derived from
-	Pulled bool      `json:"pulled"` // a registry has it, so it may be evicted
+	Image  api.Image  `json:"image"`
+	Root   Root       `json:"root"`
+	Stored []string   `json:"stored"` // the image's own layers, then those that Root derives from them
+	Pulled bool       `json:"pulled"` // a registry has it, so it may be evicted
+	Config *v1.Config `json:"config,omitempty"`
 
 	savedUse time.Time
 }
@@ -155,7 +158,7 @@ func (l *Library) remember(k key, r record) (record, error) {
 func (l *Library) forget(k key) error {
 	r, ok := l.lookup(k)
 	if !ok {
-		return api.Errorf(api.NotFound, "there is no image %q", k.ref).WithHint("list the images with: fumehood image ls")
+		return errNoImage(k.ref)
 	}
 	if _, err := l.db.Exec(`DELETE FROM images WHERE tenant = ? AND ref = ?`, k.tenant, k.ref); err != nil {
 		return err
@@ -165,6 +168,10 @@ func (l *Library) forget(k key) error {
 	delete(l.catalog, k)
 	l.store.Release(r.Stored...)
 	return nil
+}
+
+func errNoImage(ref string) error {
+	return api.Errorf(api.NotFound, "there is no image %q", ref).WithHint("list the images with: fumehood image ls")
 }
 
 // evict forgets pulled images until the rest fit in the cache.

@@ -92,8 +92,8 @@ func (l *Library) adopt(ctx context.Context, caller policy.Caller, offers []offe
 // importKey refuses the names that promise something an archive cannot.
 func importKey(caller policy.Caller, ref string) (key, error) {
 	parsed, err := parseName(caller, ref)
-	if _, tagged := parsed.remote.(name.Tag); err == nil && !tagged {
-		err = api.Errorf(api.Invalid, "an imported image cannot be called %q", ref).WithHint("name it NAME or NAME:TAG, other than %s", Host)
+	if _, tagged := parsed.remote.(name.Tag); err == nil && !tagged && !api.IsBuiltinImage(ref) {
+		err = api.Errorf(api.Invalid, "an imported or built image cannot be called %q", ref).WithHint("name it NAME or NAME:TAG, other than %s", Host)
 	}
 	return parsed.key, err
 }
@@ -192,7 +192,7 @@ func (a *archive) ociOffers(ctx context.Context) ([]offer, error) {
 			}
 			return readBlueprint(ctx, a, text)
 		}}
-		if strings.ContainsAny(label, ":/") { // a bare word is only a tag
+		if strings.ContainsAny(label, ":/") || platforms[label][0].Annotations[nameAnnotation] != "" { // otherwise it is only a tag
 			o.refs = []string{label}
 		}
 		offers = append(offers, o)
@@ -201,10 +201,10 @@ func (a *archive) ociOffers(ctx context.Context) ([]offer, error) {
 }
 
 func ociLabel(d v1.Descriptor) string {
-	if full := d.Annotations["io.containerd.image.name"]; full != "" {
+	if full := d.Annotations[nameAnnotation]; full != "" {
 		return full
 	}
-	return d.Annotations["org.opencontainers.image.ref.name"]
+	return d.Annotations[tagAnnotation]
 }
 
 // asRoot takes the whole archive as an image's only layer.

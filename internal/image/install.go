@@ -51,15 +51,21 @@ func (l *Library) install(ctx context.Context, tenant string, b *blueprint, hold
 	if err := in.unpackAll(ctx); err != nil {
 		return record{}, err
 	}
+	return in.record(ctx)
+}
+
+// record describes an image whose own layers are in place.
+func (in *installation) record(ctx context.Context) (record, error) {
 	root, err := in.root(ctx)
 	if err != nil {
 		return record{}, err
 	}
 	return record{
-		Image:  api.Image{Digest: root.Digest, Size: l.store.Size(in.stored...), Layers: len(b.layers)},
+		Image:  api.Image{Digest: root.Digest, Size: in.store.Size(in.stored...), Layers: len(in.chain)},
 		Root:   root,
 		Stored: in.stored,
-		Pulled: b.repository != "",
+		Pulled: in.repository != "",
+		Config: &in.config,
 	}, nil
 }
 
@@ -197,6 +203,7 @@ func (in *installation) root(ctx context.Context) (Root, error) {
 		Workdir: path.Join("/", in.config.WorkingDir),
 		Env:     in.config.Env,
 		Command: slices.Concat(in.config.Entrypoint, in.config.Cmd),
+		LentApt: in.config.Labels[LentAptLabel] != "",
 	}
 	if !slices.ContainsFunc(root.Env, func(v string) bool { return strings.HasPrefix(v, "PATH=") }) {
 		root.Env = append([]string{defaultPath}, root.Env...)

@@ -1,5 +1,5 @@
 // Package image provides the roots that sandboxes start from: the "host" image,
-// made of this machine's programs, and OCI images, pulled or imported.
+// made of this machine's programs, and OCI images, pulled, imported or built.
 //
 // Names belong to a tenant. Layers are shared by all, but a tenant gets one
 // only by showing that it could have read the content anyway.
@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/home"
@@ -33,6 +34,7 @@ type Config struct {
 	Privilege    store.Privilege
 	Mirrors      []string // tried in order before the registry: "URL" for Docker Hub, or "REGISTRY=URL"
 	CacheLimit   api.Size // 0 means DefaultCacheLimit
+	BuildCache   api.Size // for each tenant; 0 means DefaultBuildCache
 }
 
 // Root is an image as one sandbox uses it. It stays valid while it is held,
@@ -49,6 +51,7 @@ type Root struct {
 	Workdir  string   `json:"workdir"` // it exists
 	Env      []string `json:"env"`     // always has PATH
 	Command  []string `json:"command,omitempty"`
+	LentApt  bool     `json:"lent_apt,omitempty"` // see [LentAptLabel]
 }
 
 func (r Root) allLayers() []string {
@@ -74,6 +77,9 @@ type Library struct {
 	budget     store.Budget // of each image
 	fetching   keyedLock
 	sweeps     sync.WaitGroup
+
+	buildCacheLimit api.Size
+	buildBuiltin    atomic.Pointer[BuildBuiltin]
 
 	// editing orders changes to the catalog. It is taken before mu, and held
 	// across database calls so that mu never is.
@@ -111,8 +117,10 @@ func Open(config Config) (*Library, error) {
 		budget:     store.NewBudget(),
 		catalog:    map[key]*record{},
 		holds:      map[string]hold{},
+
+		buildCacheLimit: cmp.Or(config.BuildCache, DefaultBuildCache),
 	}
-	if err := l.loadCatalog(); err != nil {
+	if err := errors.Join(l.loadCatalog(), l.loadBuildCache()); err != nil {
 		return nil, fmt.Errorf("load the images: %w", err)
 	}
 	return l, nil
@@ -121,8 +129,8 @@ func Open(config Config) (*Library, error) {
 // Close waits for the removals that [Library.Release] began.
 func (l *Library) Close() { l.sweeps.Wait() }
 
-// Acquire returns the image that ref names, pulling it if it is missing, and
-// holds it for holder. An empty ref is [Host].
+// Acquire returns the image that ref names, pulling or building it if it is
+// missing, and holds it for holder. An empty ref is [Host].
 func (l *Library) Acquire(ctx context.Context, caller policy.Caller, ref, holder string) (Root, error) {
 	name, err := parseName(caller, cmp.Or(ref, Host))
 	if err != nil {
@@ -130,6 +138,9 @@ func (l *Library) Acquire(ctx context.Context, caller policy.Caller, ref, holder
 	}
 	if name.ref == Host {
 		return l.acquireHost(holder)
+	}
+	if api.IsBuiltinImage(name.ref) {
+		return l.acquireBuiltin(ctx, caller, name.key, holder)
 	}
 	if root, ok := l.use(name.key, holder); ok {
 		return root, nil
@@ -150,6 +161,17 @@ func (l *Library) acquireHost(holder string) (Root, error) {
 		l.sweepSoon()
 	}
 	return root, err
+}
+
+// Names reports whether a tenant's ref still stands for root.
+func (l *Library) Names(tenant, ref string, root Root) bool {
+	if ref == Host {
+		return l.host.fingerprint() == root.Digest
+	}
+	name, err := parseName(policy.Caller{Tenant: tenant}, ref)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return err == nil && l.catalog[name.key] != nil && l.catalog[name.key].Root.Digest == root.Digest
 }
 
 // HostPrograms is what a [Root] of the host image would have as Programs now.
@@ -220,7 +242,7 @@ func (l *Library) List(caller policy.Caller) ([]api.Image, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for key, record := range l.catalog {
-		if caller.Sees(key.tenant) {
+		if caller.Sees(key.tenant) || l.seesBuiltin(caller, key) {
 			images = append(images, record.Image)
 		}
 	}
@@ -237,8 +259,12 @@ func (l *Library) Remove(caller policy.Caller, ref string) error {
 	if name.ref == Host {
 		return api.Errorf(api.Invalid, "the %s image is built in, and cannot be removed", Host)
 	}
+	k := l.resolve(name.key)
+	if k != name.key && !caller.Admin {
+		return caller.NeedsAdmin("removing a built-in image, which all tenants share,")
+	}
 	l.editing.Lock()
-	err = l.forget(name.key)
+	err = l.forget(k)
 	l.editing.Unlock()
 	if err != nil {
 		return err

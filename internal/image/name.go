@@ -23,7 +23,7 @@ type key struct {
 // An imageName is a reference as one caller means it.
 type imageName struct {
 	key
-	remote name.Reference // nil for Host
+	remote name.Reference // nil for Host and the built-in images
 }
 
 func checkCaller(caller policy.Caller) error {
@@ -38,8 +38,8 @@ func parseName(caller policy.Caller, ref string) (imageName, error) {
 	if err := checkCaller(caller); err != nil {
 		return imageName{}, err
 	}
-	if ref == Host {
-		return imageName{key: key{caller.Tenant, Host}}, nil
+	if ref == Host || api.IsBuiltinImage(ref) {
+		return imageName{key: key{caller.Tenant, ref}}, nil
 	}
 	if len(ref) > maxRef {
 		return imageName{}, api.Errorf(api.Invalid, "an image's name has at most %d bytes", maxRef)

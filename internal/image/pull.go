@@ -28,6 +28,9 @@ func (l *Library) Pull(ctx context.Context, caller policy.Caller, request api.Pu
 		_, err := l.acquireHost(holder)
 		return l.host.describe(), err
 	}
+	if api.IsBuiltinImage(name.ref) {
+		return l.pullBuiltin(ctx, caller, name.key, request.IfMissing, progress)
+	}
 	if here, ok := l.lookup(name.key); ok && request.IfMissing {
 		return here.Image, nil
 	}

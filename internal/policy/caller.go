@@ -19,6 +19,9 @@ var Operator = Caller{Tenant: api.DefaultTenant, Admin: true, Approver: true}
 // Being an admin opens no other tenant's objects.
 func (c Caller) Sees(tenant string) bool { return c.Tenant != "" && c.Tenant == tenant }
 
+// CheckTenant decides whether a tenant can have a name.
+func CheckTenant(name string) error { return checkName(name, "tenant") }
+
 // NeedsAdmin refuses what is named unless the caller is an admin.
 func (c Caller) NeedsAdmin(what string) error {
 	if c.Admin {

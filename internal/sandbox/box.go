@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -39,6 +40,8 @@ type Box struct {
 	removed   bool
 	published *publisher // nil while stopped, or with no ports
 
+	pooled atomic.Bool // it is a member, which no caller can find
+
 	clients  int // of a throwaway; guarded by mu alone
 	activity activity
 }
@@ -46,7 +49,9 @@ type Box struct {
 func (m *Manager) newBox(r record) *Box {
 	dir := filepath.Join(m.config.Home.Sandboxes(), r.ID)
 	frames := &timeline.Frames{Dir: filepath.Join(dir, "frames"), Limit: cmp.Or(r.Spec.KeepFrames, defaultKeepFrames)}
-	return &Box{record: r, manager: m, dir: dir, frames: frames}
+	b := &Box{record: r, manager: m, dir: dir, frames: frames}
+	b.pooled.Store(r.Member != nil)
+	return b
 }
 
 func (b *Box) logPath() string { return filepath.Join(b.dir, "timeline.jsonl") }
@@ -61,7 +66,7 @@ func (b *Box) Info() api.Sandbox {
 	spec := b.Spec
 	spec.Network, spec.NetworkRules = b.status.Network.Policy.Mode, b.status.Network.Policy.NetworkRules
 	return api.Sandbox{
-		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil && !b.status.Kept, Origin: b.Origin, User: b.Root.User, Workdir: b.Root.Workdir,
+		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil && !b.status.Kept, Origin: b.Origin, Warm: b.Warm, User: b.Root.User, Workdir: b.Root.Workdir,
 		CreatedAt: b.CreatedAt, Warnings: slices.Concat(b.Warnings, b.published.warnings()),
 		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt,
 	}

@@ -24,9 +24,16 @@ func (m *Manager) Create(ctx context.Context, caller policy.Caller, spec api.Spe
 func isCopy(mount api.Mount) bool { return mount.Mode == api.CopyOnWrite }
 
 func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spec, run *runRecord) (*Box, error) {
+	if spec.Pool != "" {
+		return m.claim(ctx, caller, spec, run)
+	}
+	return m.createAs(ctx, caller, spec, role{Run: run})
+}
+
+func (m *Manager) createAs(ctx context.Context, caller policy.Caller, spec api.Spec, as role) (*Box, error) {
 	ofSnapshot := strings.HasPrefix(spec.Image, api.SnapshotImage)
 	if !ofSnapshot && !slices.ContainsFunc(spec.Mounts, isCopy) {
-		return m.createFrom(ctx, caller, spec, run, nil)
+		return m.createFrom(ctx, caller, spec, as, nil)
 	}
 	store, err := m.snapshots.Store(caller.Tenant)
 	if err != nil {
@@ -43,16 +50,19 @@ func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spe
 				WithHint("remove them in a sandbox, and take another snapshot")
 		}
 	}
-	return m.createFrom(ctx, caller, spec, run, s)
+	return m.createFrom(ctx, caller, spec, as, s)
 }
 
 // createFrom takes no seed for a bare image. Any trees must be under a hold.
-func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api.Spec, run *runRecord, s *seed) (_ *Box, err error) {
+func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api.Spec, as role, s *seed) (_ *Box, err error) {
 	b, network, err := m.admitBox(ctx, caller, spec, s)
 	if err != nil {
 		return nil, err
 	}
-	b.Run, b.log = run, timeline.New(b.logPath())
+	b.role, b.log = as, timeline.New(b.logPath())
+	if b.pooled.Store(as.Member != nil); as.Member != nil {
+		as.Member.Fixed = fixedPart(b.Spec)
+	}
 	if err := m.claimName(&b.record); err != nil {
 		return nil, err
 	}
@@ -65,6 +75,9 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 		}
 	}()
 
+	if err := m.takeQuota(b); err != nil {
+		return nil, err
+	}
 	if s != nil {
 		b.plant(s)
 	} else if b.Root, err = m.config.Images.Acquire(ctx, caller, b.Spec.Image, b.ID); err != nil {
@@ -79,15 +92,14 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 	if err := b.firstBoot(ctx, s); err != nil {
 		return nil, err
 	}
-	status := status{State: api.Running, Network: network, Lowers: b.lowers}
-	if spec.TTL > 0 {
-		status.ExpiresAt = time.Now().UTC().Add(time.Duration(spec.TTL))
-	}
-	if err := m.rows.add(&b.record, status); err != nil {
+	status := status{State: api.Running, Network: network, Lowers: b.lowers, ExpiresAt: expiry(spec.TTL)}
+	if err := m.rows.put(&b.record, status); err != nil {
 		return nil, err
 	}
 	b.show(status)
-	m.publish(b)
+	if m.publish(b); as.Member == nil {
+		b.bill(api.Usage{Created: 1})
+	}
 	return b, nil
 }
 
@@ -133,6 +145,14 @@ func (b *Box) firstBoot(ctx context.Context, s *seed) error {
 	}
 	defer discard()
 	return b.bootFrom(ctx, s.from)
+}
+
+// expiry is zero for no end.
+func expiry(ttl api.Duration) time.Time {
+	if ttl <= 0 {
+		return time.Time{}
+	}
+	return time.Now().UTC().Add(time.Duration(ttl))
 }
 
 func newID() string {

@@ -71,11 +71,11 @@ func (b *Box) Fork(ctx context.Context, caller policy.Caller, fork api.Fork) (co
 	var made []*Box
 	for _, name := range names {
 		spec := b.Info().Spec
-		spec.Name, spec.Ports = name, slices.Clone(spec.Ports)
+		spec.Name, spec.Pool, spec.Ports = name, "", slices.Clone(spec.Ports)
 		for i := range spec.Ports {
 			spec.Ports[i].Host = 0
 		}
-		box, err := m.createFrom(ctx, caller, spec, nil, s)
+		box, err := m.createFrom(ctx, caller, spec, role{}, s)
 		if err != nil {
 			for _, other := range made {
 				err = errors.Join(err, other.Remove(ctx))

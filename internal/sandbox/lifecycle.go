@@ -57,9 +57,7 @@ func (b *Box) Remove(context.Context) error {
 func (b *Box) Renew(ttl api.Duration) error {
 	return b.change(func() error {
 		renewed := b.status
-		if renewed.ExpiresAt = (time.Time{}); ttl > 0 {
-			renewed.ExpiresAt = time.Now().UTC().Add(time.Duration(ttl))
-		}
+		renewed.ExpiresAt = expiry(ttl)
 		return b.store(renewed)
 	})
 }
@@ -170,11 +168,11 @@ func (b *Box) bootWith(ctx context.Context, memory string) error {
 	if err := b.publishPorts(); err != nil {
 		return err
 	}
-	machine, err := m.config.Drivers[b.Spec.Tier].Start(ctx, spec)
+	machine, err := b.startInTurn(ctx, spec)
 	if err != nil {
 		return err
 	}
-	s := b.adopt(machine, features)
+	s := b.adopt(machine, features, new(0.0))
 	if err := s.attachNetwork(); err != nil {
 		return err
 	}
@@ -182,6 +180,20 @@ func (b *Box) bootWith(ctx context.Context, memory string) error {
 		return err
 	}
 	return s.openDesktop(ctx)
+}
+
+// startInTurn waits at the gate. A rollback has just given back what it takes,
+// and a self-test must say how the host is whatever its load.
+func (b *Box) startInTurn(ctx context.Context, spec driver.Spec) (driver.Machine, error) {
+	m := b.manager
+	if state := b.status.State; state != api.Running && state != api.Paused && b.Tenant != selfTester.Tenant {
+		leave, err := m.config.Gate.Enter(ctx, b.Tenant)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+	}
+	return m.config.Drivers[b.Spec.Tier].Start(ctx, spec)
 }
 
 func (b *Box) resume(ctx context.Context) error {
@@ -226,6 +238,7 @@ func (b *Box) halt(discard bool, cause error) error {
 	}
 	s.cancel(cause)
 	disconnect()
+	s.meterAll()
 	b.history.mu.Lock() // a capture gives up at the cancel
 	err := s.machine.Stop(context.Background(), discard)
 	if b.history.mu.Unlock(); b.Spec.Disk > 0 {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/admission"
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/egress/har"
@@ -21,6 +22,7 @@ import (
 	"github.com/fumehood/fumehood/internal/snapshot"
 	"github.com/fumehood/fumehood/internal/snapshot/apply"
 	"github.com/fumehood/fumehood/internal/store"
+	"github.com/fumehood/fumehood/internal/usage"
 )
 
 // Config is what a manager needs.
@@ -31,6 +33,9 @@ type Config struct {
 	Drivers    map[api.Tier]driver.Driver
 	Egress     *egress.Proxy
 	Recordings *har.Shelf
+	Gate       *admission.Gate
+	Quotas     *admission.Quotas
+	Usage      *usage.Ledger
 	Privilege  store.Privilege
 	// DesktopProgram is the path of fumehood-desktop.
 	DesktopProgram string
@@ -60,6 +65,7 @@ type Manager struct {
 	mu    sync.Mutex
 	boxes map[string]*Box
 	names map[name]string // to ids, from before the sandbox exists
+	pools map[name]*pool
 }
 
 type name struct{ tenant, name string }
@@ -72,7 +78,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{config: config, rows: rows, parent: ctx, openedAt: time.Now(), boxes: map[string]*Box{}, names: map[name]string{}}
+	m := &Manager{config: config, rows: rows, parent: ctx, openedAt: time.Now(), boxes: map[string]*Box{}, names: map[name]string{}, pools: map[name]*pool{}}
 	if m.journal, err = apply.Open(config.Home.Applied()); err != nil {
 		return nil, err
 	}
@@ -85,6 +91,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 		return nil, err
 	}
 	m.workers.Go(m.guardDisk)
+	m.workers.Go(m.keepMeters)
 	return m, nil
 }
 
@@ -124,7 +131,7 @@ func (m *Manager) Find(caller policy.Caller, nameOrID string) (*Box, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	b := m.boxes[cmp.Or(m.names[name{caller.Tenant, nameOrID}], nameOrID)]
-	if b == nil || !caller.Sees(b.Tenant) {
+	if b == nil || b.pooled.Load() || !caller.Sees(b.Tenant) {
 		return nil, notFound(nameOrID)
 	}
 	return b, nil
@@ -138,7 +145,7 @@ func notFound(nameOrID string) error {
 func (m *Manager) List(caller policy.Caller, labels []string) []api.Sandbox {
 	list := []api.Sandbox{}
 	for _, b := range m.all() {
-		if caller.Sees(b.Tenant) && policy.MatchLabels(b.Spec.Labels, labels) {
+		if !b.pooled.Load() && caller.Sees(b.Tenant) && policy.MatchLabels(b.Spec.Labels, labels) {
 			list = append(list, b.Info())
 		}
 	}
@@ -181,6 +188,7 @@ func (m *Manager) withdraw(r *record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.boxes, r.ID)
+	m.config.Quotas.Release(r.Tenant, r.ID)
 	if key := (name{r.Tenant, r.Spec.Name}); m.names[key] == r.ID {
 		delete(m.names, key)
 	}

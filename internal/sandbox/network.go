@@ -83,7 +83,7 @@ func (b *Box) equipNetwork(caller policy.Caller, settings egress.Settings, s *se
 func (b *Box) openGateway(settings egress.Settings) {
 	sandbox := egress.Sandbox{
 		ID: b.ID, Name: b.Spec.Name, Tenant: b.Tenant, Dir: b.dir,
-		Record: b.Spec.Record, Replay: b.Spec.Replay != "", HostImage: b.Root.Ref == api.HostImage,
+		Record: b.Spec.Record, Replay: b.Spec.Replay != "", LentApt: b.Root.Ref == api.HostImage || b.Root.LentApt,
 	}
 	for _, variable := range b.Root.Env {
 		if path, is := strings.CutPrefix(variable, "SSL_CERT_FILE="); is {
@@ -125,7 +125,10 @@ func (s inside) Owner(ctx context.Context, protocol string, from, to netip.AddrP
 	search := len(s.jobs) > 1
 	s.mu.Unlock()
 	job, _ := guest.Owner(ctx, &wire.Socket{Protocol: protocol, From: from, To: to, Search: search}) // then it is not known
-	return max(job, wire.DesktopJob)
+	if job < wire.DesktopJob {
+		return 0
+	}
+	return job
 }
 
 func (s inside) Post(ctx context.Context, post *wire.Post, data []byte) error {

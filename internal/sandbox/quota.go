@@ -56,6 +56,14 @@ func (b *Box) usageOf(names []string) (size api.Size) {
 	return size
 }
 
+// takeQuota counts a new sandbox against its tenant's quota.
+func (m *Manager) takeQuota(b *Box) error {
+	if b.Tenant == selfTester.Tenant {
+		return nil
+	}
+	return m.config.Quotas.Take(b.Tenant, b.ID, b.Spec.Limits)
+}
+
 // checkQuota refuses more to a tenant that has its share of the disk.
 func (m *Manager) checkQuota(tenant string) error {
 	if m.config.TenantDisk == 0 {

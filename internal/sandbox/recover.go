@@ -24,6 +24,7 @@ func (m *Manager) recover(ctx context.Context) error {
 	err := m.rows.each(func(r record, s status) {
 		stored[m.newBox(r)], known[r.ID] = s, true
 		m.config.Images.Hold(r.ID, r.Root)
+		m.config.Quotas.Restate(r.Tenant, r.ID, r.Spec.Limits)
 	})
 	if err != nil {
 		return err
@@ -41,7 +42,10 @@ func (m *Manager) recover(ctx context.Context) error {
 			slog.Error("recover a sandbox", "sandbox", b.ID, "error", err)
 		}
 	}
-	return errors.Join(m.snapshots.Begin(func(id string) bool { return known[id] }), m.config.Images.Collect())
+	if err := errors.Join(m.snapshots.Begin(func(id string) bool { return known[id] }), m.config.Images.Collect()); err != nil {
+		return err
+	}
+	return m.recoverPools()
 }
 
 // sweep removes what has no row, processes first, and returns the other machines.
@@ -89,7 +93,7 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 	m.publish(b)
 	if machine != nil {
 		features, err := m.config.Drivers[b.Spec.Tier].Probe(ctx)
-		errs = append(errs, err, b.adopt(machine, features).attachNetwork())
+		errs = append(errs, err, b.adopt(machine, features, nil).attachNetwork())
 		b.republishPorts()
 	}
 	log, err := timeline.Open(b.logPath())
@@ -119,6 +123,9 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 		time.AfterFunc(reattachGrace, b.awaitClient)
 	}
 	defer b.log.Rest()
+	if b.Member != nil { // its steps are watched from its claim on
+		return errors.Join(errs...)
+	}
 	return errors.Join(append(errs, b.recoverSteps())...)
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/fumehood/fumehood/internal/state"
 )
 
-// record is the part of a sandbox that never changes.
+// record is the part of a sandbox that never changes, once it has been claimed.
 type record struct {
 	ID        string     `json:"id"`
 	Tenant    string     `json:"tenant"`
@@ -23,7 +23,8 @@ type record struct {
 	Root      image.Root `json:"root"`
 	CreatedAt time.Time  `json:"created_at"`
 	Warnings  []string   `json:"warnings,omitempty"`
-	Run       *runRecord `json:"run,omitempty"` // set on a throwaway
+	role
+	Warm bool `json:"warm,omitempty"`
 
 	// Base lies over the image, for each volume. First is what its upper layers began as.
 	Base   map[string][]object.ID `json:"base,omitempty"`
@@ -31,10 +32,19 @@ type record struct {
 	Origin string                 `json:"origin,omitempty"` // of a fork
 }
 
+// role is what sets a sandbox apart from one that was simply created.
+type role struct {
+	Run    *runRecord `json:"run,omitempty"` // set on a throwaway
+	Member *member    `json:"member,omitempty"`
+}
+
 type runRecord struct {
 	Key        string `json:"key,omitempty"`
 	Background bool   `json:"background,omitempty"`
+	Earlier    int    `json:"earlier,omitempty"` // the steps of its pool, before its command
 }
+
+func (r *runRecord) job() int { return r.Earlier + 1 }
 
 // status is the part that does.
 type status struct {
@@ -44,6 +54,7 @@ type status struct {
 
 	Network egress.Settings `json:"network"`
 
+	Ready     bool                `json:"ready,omitempty"`     // a pool's member that has warmed up
 	Kept      bool                `json:"kept,omitempty"`      // a throwaway that is one no more
 	Lowers    map[string][]string `json:"lowers,omitempty"`    // its base, as it was unpacked for the last start
 	Restoring snapshot.Trees      `json:"restoring,omitempty"` // set while its files are on their way to these
@@ -62,13 +73,13 @@ func openRows(db *sql.DB) (*rows, error) {
 	); err != nil {
 		return nil, err
 	}
-	insert, insertErr := db.Prepare(`INSERT INTO sandboxes VALUES (?, ?, ?)`)
+	insert, insertErr := db.Prepare(`REPLACE INTO sandboxes VALUES (?, ?, ?)`)
 	update, updateErr := db.Prepare(`UPDATE sandboxes SET status = ? WHERE id = ?`)
 	remove, removeErr := db.Prepare(`DELETE FROM sandboxes WHERE id = ?`)
 	return &rows{db, insert, update, remove}, errors.Join(insertErr, updateErr, removeErr)
 }
 
-func (r *rows) add(record *record, status status) error {
+func (r *rows) put(record *record, status status) error {
 	recordText, recordErr := json.Marshal(record)
 	statusText, statusErr := json.Marshal(status)
 	if err := errors.Join(recordErr, statusErr); err != nil {

@@ -69,7 +69,7 @@ func (b *Box) replayRun(earlier *timeline.Entry, command *api.Command, emit Emit
 
 // awaitClient ends the wait for the client of a run that an earlier daemon began.
 func (b *Box) awaitClient() {
-	if job, err := b.Job(b.manager.ctx, 1); err == nil && job.OutputBytes >= fullPipe {
+	if job, err := b.Job(b.manager.ctx, b.Run.job()); err == nil && job.OutputBytes >= fullPipe {
 		time.AfterFunc(stuckGrace, b.removeIfAbandoned)
 		return
 	}
@@ -153,7 +153,7 @@ func (b *Box) removeIfAbandoned() {
 		return // if the daemon is leaving, the client will find the next one
 	}
 	if s != nil && b.Run.Background {
-		if j := s.job(s.ctx, 1); j != nil {
+		if j := s.job(s.ctx, b.Run.job()); j != nil {
 			go func() {
 				<-j.done
 				b.removeIfAbandoned()

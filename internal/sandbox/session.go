@@ -34,6 +34,7 @@ type session struct {
 	client    *wire.Client // set before connected closes
 
 	desktop desktopState
+	meter   meter
 
 	mu        sync.Mutex
 	jobs      map[int]*job    // those that have not ended
@@ -43,21 +44,30 @@ type session struct {
 }
 
 // adopt makes a machine the sandbox's. It does not wait for the guest, which
-// may be frozen.
-func (b *Box) adopt(machine driver.Machine, features driver.Features) *session {
+// may be frozen. cpuSeconds is what it has used so far, if that is known.
+func (b *Box) adopt(machine driver.Machine, features driver.Features, cpuSeconds *float64) *session {
 	s := &session{box: b, machine: machine, features: features, connected: make(chan struct{}), jobs: map[int]*job{}}
+	s.meter.at, s.meter.cpuSeconds = time.Now(), cpuSeconds
 	s.ctx, s.cancel = context.WithCancelCause(b.manager.ctx)
 	b.mu.Lock()
 	b.session = s
 	b.mu.Unlock()
 	go s.watch()
+	if b.Member == nil {
+		s.beginChores()
+	}
+	return s
+}
+
+// beginChores starts what the spec has a session do by itself.
+func (s *session) beginChores() {
+	b := s.box
 	if b.Spec.SleepAfter > 0 {
 		b.manager.background(s.sleepWhenIdle)
 	}
 	if b.Spec.Checkpoint != "" {
 		b.manager.background(s.checkpointOften)
 	}
-	return s
 }
 
 // watch greets the guest, and stops the sandbox when its machine ends.

@@ -126,6 +126,9 @@ func (b *Box) sleep(ctx context.Context) error {
 		defer b.mu.Unlock()
 		b.activity.dozing = false
 	}()
+	if b.session != nil {
+		b.session.meterAll()
+	}
 	err := b.saveMemory(ctx, b.sleepDir(), true, func() error {
 		// With a disk limit its files have a file system of their own, inside the other.
 		if err := errors.Join(syncFileSystem(b.session.machine.Writes()), syncFileSystem(b.dir)); err != nil {
@@ -182,6 +185,8 @@ func (b *Box) wake() error {
 	case err == nil:
 		b.changeLater("remove a woken sandbox's saved memory", b.sweepMemory)
 		return errors.Join(b.recoverSteps(), b.become(api.Running, ""))
+	case errors.Is(err, api.Busy):
+		return err
 	case b.canWake():
 		failure := api.AsError(err)
 		return api.Errorf(failure.Code, "sandbox %s cannot wake: %s", b.label(), failure.Message).

@@ -36,6 +36,8 @@ var statuses = map[api.Code]int{
 	api.PageFailed:      http.StatusUnprocessableEntity,
 	api.TimedOut:        http.StatusUnprocessableEntity, // clients and proxies would repeat a 408 or a 504
 	api.Crashed:         http.StatusConflict,
+	api.Busy:            http.StatusTooManyRequests,
+	api.OverQuota:       http.StatusForbidden,
 	api.NoSpace:         http.StatusInsufficientStorage,
 	api.Unavailable:     http.StatusServiceUnavailable,
 }
@@ -63,6 +65,9 @@ func (s *Server) explain(ctx context.Context, err error) *api.Error {
 		return lapse // of the token, whatever the route made of that
 	}
 	failure := api.AsError(err)
+	if failure.Code == api.Busy {
+		visitorOf(ctx).reply.Header().Set("Retry-After", strconv.Itoa(failure.RetryAfter))
+	}
 	if failure.Code == api.Internal && ctx.Err() == nil {
 		slog.Error("a request failed", "error", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/admission"
 	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/egress/har"
 	"github.com/fumehood/fumehood/internal/image"
@@ -33,6 +34,7 @@ const (
 // Config is what a server serves, and where.
 type Config struct {
 	Sandboxes  *sandbox.Manager
+	Quotas     *admission.Quotas
 	Images     *image.Library
 	Tokens     *token.Store
 	Egress     *egress.Proxy
@@ -67,6 +69,8 @@ func Listen(config Config) (*Server, error) {
 	s := &Server{config: config, mux: http.NewServeMux()}
 	s.api = newAPI(s.mux)
 	s.sandboxRoutes()
+	s.poolRoutes()
+	s.usageRoutes()
 	s.execRoutes()
 	s.jobRoutes()
 	s.fileRoutes()

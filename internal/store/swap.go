@@ -1,7 +1,6 @@
 package store
 
 import (
-	"archive/tar"
 	"context"
 	"io"
 )
@@ -27,21 +26,14 @@ func exchange(id, other int) int {
 // CopySwapped builds layer id as a copy of source with its owners swapped.
 func (s *Store) CopySwapped(ctx context.Context, id, source string, swap Swap) error {
 	from := s.tree(source)
-	firstNames := map[uint64]string{} // of inodes that have several
+	links := hardLinks{}
 	return s.Build(Recipe{ID: id}, func(d *Draft) error {
 		return from.walk(".", func(name string, e *entry) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if first, seen := firstNames[e.inode]; seen {
-				return d.Add(&tar.Header{Name: name, Typeflag: tar.TypeLink, Linkname: first}, nil)
-			}
-			if e.links > 1 && e.Typeflag != tar.TypeDir {
-				firstNames[e.inode] = name
-			}
-			e.Name = name
 			e.Uid, e.Gid = swap.Apply(e.Uid, e.Gid)
-			err := from.withContent(name, e, func(content io.Reader) error { return d.Add(&e.Header, content) })
+			err := from.withContent(name, e, func(content io.Reader) error { return d.Add(links.header(name, e), content) })
 			if err == nil && from.isOpaque(e) {
 				return d.markOpaque(name)
 			}

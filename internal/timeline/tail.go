@@ -82,6 +82,16 @@ func (t *Tail) Replay(offset int64, emit func(api.Event) error) error {
 	return nil
 }
 
+// LastLine returns the end of the last line that has text.
+func (t *Tail) LastLine() string {
+	var text []byte
+	for _, chunk := range t.Chunks {
+		text = append(text, chunk.Data...)
+	}
+	text = bytes.TrimSpace(text)
+	return string(text[max(bytes.LastIndexByte(text, '\n')+1, len(text)-500):])
+}
+
 // HasLineWith reports whether one line holds all of the given texts.
 func (t *Tail) HasLineWith(texts ...string) bool {
 	for _, chunk := range t.Chunks {

@@ -105,6 +105,11 @@ func (c *Client) Renumber(ctx context.Context, numbers map[int]int) error {
 	return c.ask(ctx, Request{Renumber: &numbers}, &struct{}{})
 }
 
+// Refresh has the guest show the sandbox's limits as they are now.
+func (c *Client) Refresh(ctx context.Context) error {
+	return c.ask(ctx, Request{Refresh: &struct{}{}}, &struct{}{})
+}
+
 // Outputs counts the output of the jobs that the guest still keeps.
 func (c *Client) Outputs(ctx context.Context) (map[int]Output, error) {
 	var outputs map[int]Output

@@ -26,6 +26,9 @@ type Request struct {
 	// Renumber gives jobs new numbers, after a restore. The others lose theirs.
 	Renumber *map[int]int `json:"renumber,omitempty"`
 
+	// Refresh has the guest rewrite /proc/meminfo, after its limit has changed.
+	Refresh *struct{} `json:"refresh,omitempty"`
+
 	Install *Install `json:"install,omitempty"`
 	// HandOver leaves the connection to the desktop program. The reply is its [Origin].
 	HandOver *struct{}   `json:"hand_over,omitempty"`

@@ -68,6 +68,23 @@ func (g Group) Limit(limits api.Limits) error {
 	return nil
 }
 
+// AllowSwap comes before a change of limits, which forbids it again. On v1, the
+// limit on memory cannot pass that on memory and swap.
+func (g Group) AllowSwap() error {
+	if g.V2 || !g.Has(Memory) {
+		return nil
+	}
+	if err := write(g.Dirs[Memory]+"/memory.memsw.limit_in_bytes", "-1"); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// RelimitCommands changes what [Group.LimitCommands] set.
+func (g Group) RelimitCommands(pids int) error {
+	return write(g.Dirs[Pids]+"/"+commands+"/pids.max", number(pids))
+}
+
 // allowSoftLimits gives a group one that is too large to bound its children's,
 // and reports whether that holds. A v1 that has none still takes the write.
 func (g Group) allowSoftLimits() bool {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,7 @@ type machine struct {
 	ids      rootfs.IDs
 	cgroup   cgroup.Group
 	cpus     []int
+	memory   atomic.Int64 // its limit, as it is now
 	willPath string
 
 	pid       int

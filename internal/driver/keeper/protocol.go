@@ -73,6 +73,7 @@ const (
 	opTap      operation = "tap"
 	opFreeze   operation = "freeze"
 	opStop     operation = "stop"
+	opLimit    operation = "limit"
 	opUsage    operation = "usage"
 	opBlocked  operation = "blocked"
 	opHandOver operation = "hand-over"
@@ -89,6 +90,7 @@ type request struct {
 	Spec    *driver.Spec `json:",omitempty"`
 	Program string       `json:",omitempty"` // that the tier runs, such as runsc
 	Dir     string       `json:",omitempty"` // to save in
+	Limits  api.Limits   `json:",omitzero"`
 	Frozen  bool         `json:",omitempty"`
 	Discard bool         `json:",omitempty"`
 	Origin  wire.Origin  `json:",omitzero"`

@@ -176,6 +176,8 @@ func (m *machine) perform(req *request, rep *reply) (*os.File, error) {
 		return nil, m.save(req.Dir)
 	case opResume:
 		return nil, m.resume()
+	case opLimit:
+		return nil, m.relimit(req.Limits)
 	case opUsage:
 		rep.Usage = new(m.usage())
 	case opBlocked:

@@ -124,9 +124,10 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 		}
 	}
 
+	m.memory.Store(int64(m.spec.Memory))
 	parts := &Parts{
 		Spec: m.spec, Program: program, IDs: m.ids, Trees: m.trees, Cgroup: m.cgroup, CPUs: m.cpus,
-		Scratch: filepath.Join(k.Dir, m.ID), HasDenials: &k.board[m.Slot],
+		Scratch: filepath.Join(k.Dir, m.ID), HasDenials: &k.board[m.Slot], memory: &m.memory,
 	}
 	if m.launch, err = tier(parts); err != nil {
 		return err

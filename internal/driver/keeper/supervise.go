@@ -9,11 +9,11 @@ import (
 
 // Supervisor returns one for this sandbox that tells denied of each denial.
 func (p *Parts) Supervisor(profile *seccomp.Profile, denied func(thread int, denial api.Denial)) *seccomp.Supervisor {
-	spec, group := p.Spec, p.Cgroup
+	spec, group, memory := p.Spec, p.Cgroup, p.memory
 	supervisor := &seccomp.Supervisor{
 		Profile: profile,
 		Denied:  denied,
-		Memory:  func() (total, used api.Size) { return spec.Memory, group.Memory() },
+		Memory:  func() (total, used api.Size) { return api.Size(memory.Load()), group.Memory() },
 		HasRoom: func(bytes uint64) bool {
 			var fs unix.Statfs_t
 			if (spec.Disk > 0 && !spec.HasWritableMount()) || unix.Statfs(spec.Dir, &fs) != nil {

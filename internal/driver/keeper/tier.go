@@ -29,6 +29,7 @@ type Parts struct {
 	HasDenials *atomic.Bool
 
 	attached []*os.File
+	memory   *atomic.Int64
 }
 
 // Attach sends a mount along with the plan, and returns how the plan names it.
@@ -45,7 +46,9 @@ type Launch struct {
 	Limits api.Limits
 	// CommandPids, if not zero, has a cgroup limit the threads of commands alone.
 	CommandPids int
-	Monitor     Monitor
+	// Relimit returns those two for other limits. It is nil if they cannot change.
+	Relimit func(api.Limits) (whole api.Limits, commandPids int)
+	Monitor Monitor
 	// Wiring is how its traffic is captured, if it is proxied.
 	Wiring capture.Wiring
 	// Kernel is set if the sandbox has one of its own.

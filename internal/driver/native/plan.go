@@ -45,16 +45,20 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 			Capabilities: spec.Capabilities(), Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(),
 			RefreshMeminfo: spec.Memory > 0, OwnAddresses: spec.OwnAddresses(),
 		},
-		Limits:      spec.Limits,
-		CommandPids: spec.Pids,
-		Monitor:     newMonitor(parts, profile),
-		Wiring:      capture.Direct,
+		Relimit: withRoomForGuest,
+		Monitor: newMonitor(parts, profile),
+		Wiring:  capture.Direct,
 	}
-	if spec.Pids > 0 {
-		launch.CommandPids++ // the guest's thread that forks
-		launch.Limits.Pids += guestThreads
-	}
+	launch.Limits, launch.CommandPids = withRoomForGuest(spec.Limits)
 	return launch, nil
+}
+
+func withRoomForGuest(limits api.Limits) (whole api.Limits, commandPids int) {
+	if limits.Pids > 0 {
+		commandPids = limits.Pids + 1 // the guest's thread that forks
+		limits.Pids += guestThreads
+	}
+	return limits, commandPids
 }
 
 // defaultRlimits keep the daemon's own limits from deciding a sandbox's.

@@ -18,8 +18,9 @@ const (
 	minInterval   = 4 * time.Millisecond
 )
 
-// checkMemory returns how soon to do so again.
-func (t *Table) checkMemory() time.Duration {
+// CheckMemory keeps /proc/meminfo current, or does the killing that the kernel
+// will not. It returns how soon to do so again.
+func (t *Table) CheckMemory() time.Duration {
 	var info unix.Sysinfo_t
 	if (t.setup.KillAt == 0 && !t.setup.RefreshMeminfo) || unix.Sysinfo(&info) != nil {
 		return meminfoInterval

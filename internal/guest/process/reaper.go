@@ -96,7 +96,7 @@ func (t *Table) check(hadLasting bool) {
 	interval := brief
 	if lasting || hadLasting {
 		t.reapOnSignals()
-		interval = t.checkMemory()
+		interval = t.CheckMemory()
 	}
 	if busy {
 		time.AfterFunc(interval, func() { t.check(lasting) })
