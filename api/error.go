@@ -26,6 +26,8 @@ const (
 	TimedOut        Code = "timed_out"         // what an action waited for did not happen
 	Crashed         Code = "crashed"           // the desktop or the browser ended, and was started again
 	PageFailed      Code = "page_failed"       // a page did not load, or its script threw
+	BuildFailed     Code = "build_failed"      // a RUN of a Dockerfile failed
+	CellFailed      Code = "cell_failed"       // in the timeline: a cell raised, or its interpreter died
 	CommandNotFound Code = "command_not_found" // why a command exited with 127 before it started
 	CannotRun       Code = "cannot_run"        // why a command exited with 126 before it started
 	Internal        Code = "internal"          // anything else

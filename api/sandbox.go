@@ -17,7 +17,7 @@ const HostImage = "host"
 // Spec describes a sandbox. Its zero value is a valid one.
 type Spec struct {
 	Name  string `json:"name,omitempty" doc:"Unique within the tenant: letters, digits, '.', '_' and '-'."`
-	Image string `json:"image,omitempty" doc:"'host' (the default), 'snapshot:' and a snapshot's id or name, or an OCI reference, which is pulled if it is not here."`
+	Image string `json:"image,omitempty" doc:"'host' (the default), the built-in 'base', 'python' or 'desktop', 'snapshot:' and a snapshot's id or name, or an OCI reference, which is pulled if it is not here."`
 	Tier  Tier   `json:"tier,omitempty" doc:"'native' (the default) or 'gvisor'."`
 	Pool  string `json:"pool,omitempty" doc:"Claim it from this pool, to whose spec the other fields add."`
 	Limits

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -15,32 +14,14 @@ func (c *Client) Images(ctx context.Context) ([]api.Image, error) {
 	return fetch[[]api.Image](ctx, c, request{method: http.MethodGet, path: "/v1/images"})
 }
 
-// PullImage fetches an image from its registry. If progress is not nil, it is
-// told how far each layer has come.
+// PullImage fetches an image from its registry, or builds a built-in one. If
+// progress is not nil, it is told how far that has come.
 func (c *Client) PullImage(ctx context.Context, pull api.Pull, progress func(api.PullEvent)) (api.Image, error) {
 	lines, err := c.openLines(ctx, request{method: http.MethodPost, path: "/v1/images/pull", json: pull})
 	if err != nil {
 		return api.Image{}, err
 	}
-	for {
-		var event api.PullEvent
-		switch err = lines.next(ctx, &event); {
-		case errors.Is(err, io.EOF):
-			err = c.explain(ctx, io.ErrUnexpectedEOF)
-		case err != nil:
-		case event.Error != nil:
-			err = event.Error
-		case event.Image != nil:
-			lines.release()
-			return *event.Image, nil
-		case progress != nil:
-			progress(event)
-		}
-		if err != nil {
-			lines.close()
-			return api.Image{}, err
-		}
-	}
+	return awaitImage(ctx, lines, progress, func(event api.PullEvent) (*api.Image, *api.Error) { return event.Image, event.Error })
 }
 
 // ImportImages adds the images in a "docker save" archive, an OCI archive or a

@@ -17,6 +17,7 @@ func TestTheCommandLineAndTheGuestStayLight(t *testing.T) {
 			allowed: `github.com/spf13/cobra github.com/spf13/pflag golang.org/x/sys/unix golang.org/x/term
 				github.com/coder/websocket go.yaml.in/yaml/v3 github.com/agnivade/levenshtein golang.org/x/net/idna golang.org/x/net/http/httpguts
 				golang.org/x/text/secure/bidirule golang.org/x/text/transform golang.org/x/text/unicode
+				github.com/moby/patternmatcher
 				./api ./client ./internal/cli ./internal/archive ./internal/home ./internal/policy ./internal/sockpath ./internal/textfile`,
 			heavyStandard: "database/sql html/template net/http/pprof testing",
 		},

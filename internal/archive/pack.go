@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -22,6 +23,26 @@ const (
 // Pack writes source, a file or a tree, as an archive with the one top-level
 // name top. Links are not followed, unless a separator ends source.
 func Pack(to io.Writer, source, top string) error {
+	return pack(to, source, top, func(string) (Choice, error) { return Take, nil })
+}
+
+// Choice is what becomes of an entry.
+type Choice int
+
+// The choices.
+const (
+	Leave      Choice = iota // with all that is in it
+	LookInside               // leave it, and choose among what is in it
+	Take                     // and choose among what is in it
+)
+
+// PackSome writes what is in a folder. It asks choose about each name, which is
+// relative and slash-separated.
+func PackSome(to io.Writer, folder string, choose func(name string) (Choice, error)) error {
+	return pack(to, folder, Contents, func(archived string) (Choice, error) { return choose(path.Clean(archived)) })
+}
+
+func pack(to io.Writer, source, top string, choose func(archived string) (Choice, error)) error {
 	if top == Contents {
 		source += string(filepath.Separator)
 	}
@@ -33,7 +54,7 @@ func Pack(to io.Writer, source, top string) error {
 		return api.Errorf(api.Invalid, "%q is a device, a pipe or a socket, which cannot be copied", source)
 	}
 	buffered := bufio.NewWriterSize(to, bufferSize)
-	p := packer{tar: tar.NewWriter(buffered), firstName: map[inode]string{}, buffer: make([]byte, bufferSize)}
+	p := packer{tar: tar.NewWriter(buffered), choose: choose, firstName: map[inode]string{}, buffer: make([]byte, bufferSize)}
 	if err := p.add(entry{in: anywhere{}, name: source, path: source, archived: top}, info); err != nil {
 		return err
 	}
@@ -64,12 +85,14 @@ type entry struct {
 	name     string // within in
 	path     string // for messages
 	archived string
+	unlisted bool // a folder that gets no header
 }
 
 type inode struct{ device, number uint64 }
 
 type packer struct {
 	tar       *tar.Writer
+	choose    func(archived string) (Choice, error)
 	firstName map[inode]string
 	buffer    []byte
 }
@@ -107,16 +130,24 @@ func (p *packer) addFolder(e entry, header *tar.Header) error {
 	if err != nil {
 		return at(e.path, err)
 	}
-	header.Typeflag, header.Name = tar.TypeDir, e.archived+"/"
-	if err := p.tar.WriteHeader(header); err != nil {
-		return err
+	if header.Typeflag, header.Name = tar.TypeDir, e.archived+"/"; !e.unlisted {
+		if err := p.tar.WriteHeader(header); err != nil {
+			return err
+		}
 	}
 	for _, name := range names {
 		child := entry{in: root, name: name, path: filepath.Join(e.path, name), archived: header.Name + name}
+		choice, err := p.choose(child.archived)
+		if err != nil {
+			return err
+		} else if choice == Leave {
+			continue
+		}
+		child.unlisted = choice == LookInside
 		info, err := root.Lstat(name)
 		if err != nil {
 			err = at(child.path, err)
-		} else if packable(info) {
+		} else if packable(info) && (info.IsDir() || choice == Take) {
 			err = p.add(child, info)
 		}
 		// A tree in use loses files while it is packed.

@@ -16,17 +16,19 @@ import (
 func (a *app) imageCommand() *cobra.Command {
 	return family(&cobra.Command{
 		Use:   "image",
-		Short: "Pull, import, list and remove images",
-		Example: `  fumehood image pull python:3.13
+		Short: "Build, pull, import, export, list and remove images",
+		Example: `  fumehood image build -t app .
+  fumehood image pull python:3.13
   docker save myapp | fumehood image import -`,
-	}, a.imagePullCommand(), a.imageImportCommand(), a.imageListCommand(), a.imageRemoveCommand())
+	}, a.imageBuildCommand(), a.imagePullCommand(), a.imageImportCommand(), a.imageExportCommand(),
+		a.imageListCommand(), a.imageRemoveCommand(), a.imagePruneCommand())
 }
 
 func (a *app) imagePullCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "pull REF",
 		Short:             "Fetch an image from its registry",
-		Long:              "Fetch an image, or a newer one for a tag that is here. Layers are fetched once, and shared.",
+		Long:              "Fetch an image, or a newer one for a tag that is here. Layers are fetched once, and shared.\nbase, python and desktop are built instead.",
 		Example:           "  fumehood image pull python:3.13",
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeImages,
@@ -50,6 +52,15 @@ func (a *app) pullIfMissing(ctx context.Context, c *client.Client, ref string) e
 }
 
 func (a *app) pull(ctx context.Context, c *client.Client, pull api.Pull) (api.Image, error) {
+	if api.IsBuiltinImage(pull.Ref) {
+		progress := a.newBuildProgress(false)
+		defer progress.finish()
+		return c.PullImage(ctx, pull, func(event api.PullEvent) {
+			if event.Build != nil {
+				progress.update(*event.Build)
+			}
+		})
+	}
 	_, onTerminal := terminalOf(a.stderr)
 	progress := &pullProgress{out: a.stderr, ref: pull.Ref, bar: onTerminal, width: int(a.terminalSize().Cols)}
 	defer progress.finish()
@@ -75,7 +86,7 @@ tarball of a root. REF names the image, and is needed if the archive does not.`,
 			if len(args) == 2 {
 				ref = args[1]
 			}
-			archive, err := a.openArchive(args[0])
+			archive, err := a.openInput(args[0])
 			if err != nil {
 				return err
 			}
@@ -97,10 +108,10 @@ tarball of a root. REF names the image, and is needed if the archive does not.`,
 	return cmd
 }
 
-func (a *app) openArchive(path string) (io.ReadCloser, error) {
+func (a *app) openInput(path string) (io.ReadCloser, error) {
 	if path == "-" {
 		if _, typed := terminalOf(a.stdin); typed {
-			return nil, api.Errorf(api.Invalid, "standard input is a terminal").WithHint("pipe the archive in, or name its file")
+			return nil, api.Errorf(api.Invalid, "standard input is a terminal").WithHint("pipe it in, or name its file")
 		}
 		return io.NopCloser(a.stdin), nil
 	}

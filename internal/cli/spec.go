@@ -17,7 +17,7 @@ func addSpecFlags(cmd *cobra.Command, spec *api.Spec) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&spec.Name, "name", "", "a `NAME` to use in place of the id")
-	flags.StringVar(&spec.Image, "image", "", "an OCI image's `REF`, snapshot:NAME, or host: this machine's programs, none of its data (default host)")
+	flags.StringVar(&spec.Image, "image", "", "base, python, desktop, an OCI image's `REF`, snapshot:NAME, or host: this machine's programs, none of its data (default host)")
 	flags.StringVar(&spec.Pool, "pool", "", "claim a ready sandbox of the pool `NAME`, to which the other flags add")
 	flags.StringVar((*string)(&spec.Tier), "tier", "", "the `TIER` of isolation: native or gvisor (default native)")
 	flags.Var(sizeLimit(&spec.Memory), "memory", "past this much memory a process is killed, such as 512m or 2g")

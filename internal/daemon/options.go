@@ -18,6 +18,8 @@ type options struct {
 	server        server.Config
 	mirrors       []string
 	imageCache    api.Size
+	buildCache    api.Size
+	debianImage   string
 	diskReserve   api.Size
 	tenantDisk    api.Size
 	memoryReserve admission.Reserve
@@ -53,6 +55,8 @@ func parseOptions(args []string) (*options, error) {
 	flags.Func("allow-host", "a further `name` by which callers reach the TCP listener", list(&o.server.AllowedHosts))
 	flags.Func("registry-mirror", "a `URL`, or REGISTRY=URL, to try before the registry", list(&o.mirrors))
 	flags.Func("image-cache", "the `size` that pulled images may take", size(&o.imageCache))
+	flags.Func("build-cache", "the `size` that each tenant's cached build steps may take", size(&o.buildCache))
+	flags.StringVar(&o.debianImage, "debian-image", "", "the `image` beneath the built-in ones, or none to bootstrap it from this machine's apt sources")
 	flags.Func("disk-reserve", "the free `size` below which sandboxes that write are frozen", size(&o.diskReserve))
 	flags.Func("tenant-disk", "the `size` that each tenant's snapshots, logs and recordings may take", size(&o.tenantDisk))
 	flags.Func("memory-reserve", "the `share` or size of memory that starts leave free (default 20%)", func(text string) (err error) {
@@ -74,6 +78,7 @@ func parseOptions(args []string) (*options, error) {
 
 	variables := map[string]string{
 		"registry-mirror": "FUMEHOOD_REGISTRY_MIRRORS", "image-cache": "FUMEHOOD_IMAGE_CACHE",
+		"build-cache": "FUMEHOOD_BUILD_CACHE", "debian-image": "FUMEHOOD_DEBIAN_IMAGE",
 		"disk-reserve": "FUMEHOOD_DISK_RESERVE", "runsc": "FUMEHOOD_RUNSC", "policy": "FUMEHOOD_POLICY",
 		"secret-key": "FUMEHOOD_SECRET_KEY_FILE", "tenant-disk": "FUMEHOOD_TENANT_DISK",
 		"memory-reserve": "FUMEHOOD_MEMORY_RESERVE", "queue": "FUMEHOOD_QUEUE", "queue-timeout": "FUMEHOOD_QUEUE_TIMEOUT",

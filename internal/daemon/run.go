@@ -16,6 +16,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/admission"
+	"github.com/fumehood/fumehood/internal/build"
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/gvisor"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
@@ -112,6 +113,7 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	}
 	config.Images, err = image.Open(image.Config{
 		DB: db, Home: dir, GuestProgram: guest, Privilege: standing.Privilege, Mirrors: options.mirrors, CacheLimit: options.imageCache,
+		BuildCache: options.buildCache,
 	})
 	if err != nil {
 		return err
@@ -151,6 +153,8 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 		return err
 	}
 	defer config.Sandboxes.Close()
+	config.Builder = build.New(build.Config{Images: config.Images, Sandboxes: config.Sandboxes, Debian: options.debianImage})
+	defer config.Builder.Close()
 	return listen(ctx, config)
 }
 

@@ -30,6 +30,9 @@ func (l *Library) Has(caller policy.Caller, ref string) bool {
 	return err == nil && here
 }
 
+// CheckUsers fails if an image could have no user but root.
+func (l *Library) CheckUsers() error { return l.privilege.CheckOwner(hostUserID, hostUserID) }
+
 // resolve returns where the catalog has, or would have, the image that k names.
 func (l *Library) resolve(k key) key {
 	if _, own := l.lookup(k); !own && api.IsBuiltinImage(k.ref) {

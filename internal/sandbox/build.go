@@ -15,7 +15,7 @@ import (
 // then removes it. If the daemon dies meanwhile, the next one does.
 func (m *Manager) WithThrowaway(ctx context.Context, caller policy.Caller, spec api.Spec, root image.Root, use func(*Box) error) error {
 	bare := &seed{from: &snapshot.Record{}, files: snapshot.Files{Root: root}}
-	b, err := m.createFrom(ctx, caller, spec, &runRecord{}, bare)
+	b, err := m.createFrom(ctx, caller, spec, role{Run: &runRecord{}}, bare)
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ var statuses = map[api.Code]int{
 	api.CommandNotFound: http.StatusUnprocessableEntity,
 	api.CannotRun:       http.StatusUnprocessableEntity,
 	api.Damaged:         http.StatusUnprocessableEntity,
+	api.BuildFailed:     http.StatusUnprocessableEntity,
 	api.PageFailed:      http.StatusUnprocessableEntity,
 	api.TimedOut:        http.StatusUnprocessableEntity, // clients and proxies would repeat a 408 or a 504
 	api.Crashed:         http.StatusConflict,

@@ -37,10 +37,10 @@ func (s *Server) importImages(ctx context.Context, in *importInput) ([]api.Image
 	return s.config.Images.Import(ctx, callerOf(ctx), in.Ref, in.body)
 }
 
-type removeImageInput struct {
+type imageInput struct {
 	Ref string `query:"ref" required:"true"`
 }
 
-func (s *Server) removeImage(ctx context.Context, in *removeImageInput) error {
+func (s *Server) removeImage(ctx context.Context, in *imageInput) error {
 	return s.config.Images.Remove(callerOf(ctx), in.Ref)
 }

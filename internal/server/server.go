@@ -16,6 +16,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/admission"
+	"github.com/fumehood/fumehood/internal/build"
 	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/egress/har"
 	"github.com/fumehood/fumehood/internal/image"
@@ -36,6 +37,7 @@ type Config struct {
 	Sandboxes  *sandbox.Manager
 	Quotas     *admission.Quotas
 	Images     *image.Library
+	Builder    *build.Builder
 	Tokens     *token.Store
 	Egress     *egress.Proxy
 	Secrets    *secret.Store
@@ -73,6 +75,7 @@ func Listen(config Config) (*Server, error) {
 	s.usageRoutes()
 	s.execRoutes()
 	s.jobRoutes()
+	s.cellRoutes()
 	s.fileRoutes()
 	s.desktopRoutes()
 	s.networkRoutes()
@@ -81,6 +84,7 @@ func Listen(config Config) (*Server, error) {
 	s.snapshotRoutes()
 	s.transferRoutes()
 	s.imageRoutes()
+	s.buildRoutes()
 	s.tokenRoutes()
 	s.daemonRoutes()
 	s.mux.HandleFunc("GET /openapi.json", s.serveOpenAPI)

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Writes a minimal root of this machine's release to the tar archive "$1". It runs
+# as root in a sandbox of the host image, to which @apt has lent the sources.
+set -eu
+cd /tmp
+sources=$(apt-config dump --format %v Dir::Etc::sourcelist)
+release=$(. /usr/lib/os-release && echo "$VERSION_CODENAME")
+
+if ! command -v mmdebstrap >/dev/null; then
+	apt-get update
+	apt-get download mmdebstrap
+	dpkg-deb --extract mmdebstrap_*.deb tools
+	PATH=/tmp/tools/usr/bin:$PATH
+fi
+
+# Each sandbox is lent the sources anew, so the root keeps none.
+mmdebstrap --verbose --mode=root --variant=minbase --include=ca-certificates \
+	--skip=check/canmount,chroot/mount,output/dev \
+	--aptopt='APT::Sandbox::User "root"' --aptopt='Acquire::EnableSrvRecords "false"' \
+	--customize-hook='cd "$1/etc/apt" && rm -f sources.list sources.list.d/* apt.conf.d/99mmdebstrap' \
+	"$release" "$1" - <"$sources"
