@@ -20,6 +20,7 @@ const (
 	ActionUnpack Action = "copy_in"
 
 	ActionRollback Action = "rollback"
+	ActionPython   Action = "python" // a cell, in any language
 
 	ActionDesktop  Action = "desktop"
 	ActionBrowser  Action = "browser"
@@ -43,6 +44,9 @@ type Step struct {
 	TimedOut   bool      `json:"timed_out,omitempty"`
 	Denials    []Denial  `json:"denials" nullable:"false"`
 	Error      *Error    `json:"error,omitempty" doc:"Why the action failed."`
+
+	Context string `json:"context,omitempty" doc:"Of a cell."`
+	Code    string `json:"code,omitempty" doc:"Of a cell."`
 
 	Desktop []DesktopAction `json:"desktop,omitempty" doc:"Long text is cut."`
 	Browser []BrowserAction `json:"browser,omitempty" doc:"Long text is cut, and a state is left out."`

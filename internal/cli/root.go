@@ -88,7 +88,7 @@ Environment:
 		}
 	}
 	section("Commands and files",
-		a.runCommand(), a.execCommand(), a.shellCommand(),
+		a.runCommand(), a.execCommand(), a.shellCommand(), a.pythonCommand(), a.contextCommand(),
 		a.jobsCommand(), a.logsCommand(), a.attachCommand(), a.killCommand(),
 		a.cpCommand(), a.filesCommand(),
 	)

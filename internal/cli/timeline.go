@@ -119,6 +119,10 @@ func stepSubject(step api.Step) string {
 		return strings.Join(actions, "; ")
 	case step.Argv != nil:
 		return shellWords(step.Argv)
+	case step.Action == api.ActionPython && step.Context != string(api.Python):
+		return step.Context + ": " + step.Code
+	case step.Action == api.ActionPython:
+		return step.Code
 	case step.Action == api.ActionRollback:
 		return "to " + step.To
 	case step.To != "":
@@ -137,6 +141,8 @@ func stepResult(step api.Step) string {
 		result = "timed out"
 	case step.ExitCode != nil:
 		result = "exit " + strconv.Itoa(*step.ExitCode)
+	case step.Error != nil && step.Error.Code == api.CellFailed:
+		result = "failed"
 	case step.Error != nil:
 		result = string(step.Error.Code)
 	}

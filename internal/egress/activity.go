@@ -11,7 +11,6 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
-	"github.com/fumehood/fumehood/internal/wire"
 )
 
 // activity is a look-up, connection or request that has not ended.
@@ -22,7 +21,7 @@ type activity struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	desktopStep    int // when it began
+	residentSteps  map[int]int // when it began
 	sent, received atomic.Int64
 
 	mu      sync.Mutex
@@ -33,7 +32,7 @@ type activity struct {
 // begin starts an event, which is a denial until it is passed.
 func (l *link) begin(ctx context.Context, source *source, event api.NetworkEvent, to policy.Destination) *activity {
 	event.StartedAt, event.Host, event.Port, event.Verdict = time.Now(), to.Host.String(), int(to.Port), api.Deny
-	a := &activity{link: l, source: source, to: to, event: event, desktopStep: int(l.gateway.DesktopStep.Load())}
+	a := &activity{link: l, source: source, to: to, event: event, residentSteps: l.gateway.residents.now()}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	j := &l.gateway.journal
 	j.mu.Lock()
@@ -125,10 +124,11 @@ func (a *activity) wasCut() *refusal {
 
 // step is the one that it belongs to, or 0.
 func (a *activity) step() int {
-	if job := a.source.job(); job != wire.DesktopJob {
-		return job
+	job := a.source.job()
+	if job < 0 {
+		return a.residentSteps[job]
 	}
-	return a.desktopStep
+	return job
 }
 
 func (a *activity) snapshot() api.NetworkEvent {

@@ -37,7 +37,9 @@ func (b *blame) add(job int, denial blocked) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byJob[job] == nil && len(b.byJob) >= blamedJobs {
-		delete(b.byJob, slices.Sorted(maps.Keys(b.byJob))[2]) // past the desktop and the unknown
+		jobs := slices.Sorted(maps.Keys(b.byJob))
+		oldest, _ := slices.BinarySearch(jobs, 1) // past those that have no end
+		delete(b.byJob, jobs[oldest%len(jobs)])
 	}
 	list := b.byJob[job]
 	if job <= 0 { // these have no end, so they keep the latest
@@ -80,8 +82,8 @@ func merge(list []blocked, denial blocked) []blocked {
 	return list
 }
 
-// Denials returns what was denied to a job that has exited. What was denied
-// meanwhile to a socket of no known job is marked, unless this job was alone.
+// Denials returns what was denied to a job that has exited, or has ended a cell. What
+// was denied meanwhile to a socket of no known job is marked, unless this job was alone.
 func (g *Gateway) Denials(job int, startedAt time.Time, alone bool) []api.Denial {
 	if l := g.link.Load(); l != nil {
 		l.tap.Flush()
@@ -95,6 +97,7 @@ func (g *Gateway) Denials(job int, startedAt time.Time, alone bool) []api.Denial
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, denial := range b.byJob[job] {
+		denial.Unattributed = job < 0 && denial.at.Before(startedAt) // an interpreter goes on between cells
 		list = merge(list, denial)
 	}
 	delete(b.byJob, job)

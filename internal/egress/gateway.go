@@ -56,8 +56,7 @@ type Gateway struct {
 	createdAt time.Time
 	rules     atomic.Pointer[rules]
 	link      atomic.Pointer[link]
-	// DesktopStep is the step that the desktop's traffic now belongs to.
-	DesktopStep atomic.Int64
+	residents residents
 
 	names    names
 	resolved resolved

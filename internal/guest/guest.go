@@ -15,6 +15,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/fdpass"
 	"github.com/fumehood/fumehood/internal/guest/files"
+	"github.com/fumehood/fumehood/internal/guest/interpreter"
 	"github.com/fumehood/fumehood/internal/guest/network"
 	"github.com/fumehood/fumehood/internal/guest/process"
 	"github.com/fumehood/fumehood/internal/wire"
@@ -37,6 +38,7 @@ func Serve(control *os.File) error {
 		}
 	}
 	jobs := process.NewTable(setup, cgroups)
+	contexts := &interpreter.Contexts{Jobs: jobs}
 	open := connections{files: map[wire.Conn]bool{}}
 	for {
 		var message wire.Control
@@ -49,9 +51,9 @@ func Serve(control *os.File) error {
 		}
 		for _, fd := range fds {
 			if setup.Savable {
-				open.serve(newAloof(fd), dispatch(jobs, &setup))
+				open.serve(newAloof(fd), dispatch(jobs, contexts, &setup))
 			} else {
-				open.serve(fdpass.Polled(fd), dispatch(jobs, &setup))
+				open.serve(fdpass.Polled(fd), dispatch(jobs, contexts, &setup))
 			}
 		}
 		if message.LetGo != 0 {
@@ -64,7 +66,7 @@ func Serve(control *os.File) error {
 	}
 }
 
-func dispatch(jobs *process.Table, setup *wire.Setup) wire.Handler {
+func dispatch(jobs *process.Table, contexts *interpreter.Contexts, setup *wire.Setup) wire.Handler {
 	return func(stream *wire.Stream, request *wire.Request) error {
 		acknowledge := func(err error) error {
 			if err != nil {
@@ -101,6 +103,8 @@ func dispatch(jobs *process.Table, setup *wire.Setup) wire.Handler {
 			return jobs.Install(stream, request.Install)
 		case request.HandOver != nil:
 			return handOver(jobs, stream)
+		case request.Context != "":
+			return contexts.Serve(stream, request.Context)
 		case request.Forward != nil:
 			return network.Forward(stream, request.Forward, setup.OwnAddresses)
 		}

@@ -37,6 +37,7 @@ var borrowed = []struct {
 		why: "the JDK's own settings are links to it; those left out may hold passwords"},
 	{paths: "etc/maven/m2.conf etc/maven/logging", why: "Maven starts from them; its settings.xml may hold passwords"},
 	{paths: "etc/python3 etc/python3.*", except: "__pycache__", why: "Python's sitecustomize is a link to it"},
+	{paths: "etc/matplotlibrc", why: "Debian's matplotlib does not load without it"},
 	{paths: "etc/perl", except: "CPAN Net", why: "it is on Perl's module path; those left out may name proxies"},
 	{paths: "etc/php/*/mods-available etc/php/*/cli/conf.d", why: "PHP loads its extensions"},
 	{paths: "etc/R/Makeconf etc/R/Renviron etc/R/ldpaths etc/R/repositories", why: "R starts from them"},

@@ -100,6 +100,6 @@ func holds(list, item reflect.Value) bool {
 // with it, such as an interpreter or a browser.
 func ReadAtStart(name string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
-	return slices.Contains([]string{"PATH", "HOME", "TZ", "TMPDIR", "MPLBACKEND", "FUMEHOOD_BROWSER"}, name) ||
+	return slices.Contains([]string{"PATH", "HOME", "TZ", "TMPDIR", "MPLBACKEND", "FUMEHOOD_IPYTHON", "FUMEHOOD_BROWSER"}, name) ||
 		slices.ContainsFunc([]string{"PYTHON", "LD_", "LANG", "LC_"}, hasPrefix) || strings.HasSuffix(name, "_NUM_THREADS")
 }

@@ -33,21 +33,21 @@ func (s *session) diskFull() bool {
 	return s.box.Spec.Disk > 0 && unix.Statfs(s.machine.Writes(), &fs) == nil && (api.Size(fs.Bavail)*api.Size(fs.Bsize) < api.MiB || fs.Ffree == 0)
 }
 
-// denials returns what was denied to a job that has exited.
+// denials returns what was denied to a job that has exited, or has ended a cell.
 //
 // The driver knows whose each blocked call was. Of a limit, the kernel says only
 // how often the sandbox hit it. That is this job's doing if no other had a
 // process, or if the job itself shows the effect. Failing both, and unless
 // another job has taken the blame, the denial is marked as unattributed.
-func (j *job) denials(exit *wire.Exit, output *timeline.Tail) []api.Denial {
-	s, limits := j.session, j.session.box.Spec.Limits
+func (s *session) denials(job int, step *timeline.Beginning, exit *wire.Exit, output *timeline.Tail) []api.Denial {
+	limits := s.box.Spec.Limits
 	var denials []api.Denial
 	if exit.Failure == nil {
 		var err error
 		if denials, err = s.machine.Blocked(s.ctx, exit.Origin); err != nil && s.ctx.Err() == nil {
 			slog.Warn("ask for blocked calls", "sandbox", s.box.ID, "error", err)
 		}
-		denials = append(s.box.gateway.Denials(j.Step, j.StartedAt, exit.Alone), denials...)
+		denials = append(s.box.gateway.Denials(job, step.StartedAt, exit.Alone), denials...)
 	}
 	for _, program := range exit.Starved[:min(len(exit.Starved), 4)] {
 		denials = append(denials, driver.MemoryDenial(fmt.Sprintf("%.64s", program), limits.Memory))
@@ -64,18 +64,18 @@ func (j *job) denials(exit *wire.Exit, output *timeline.Tail) []api.Denial {
 		}
 		denials = append(denials, denial)
 	}
-	if after.MemoryKills > j.Before.MemoryKills {
+	if after.MemoryKills > step.Before.MemoryKills {
 		killed := exit.Code == api.ExitSignaled+int(unix.SIGKILL) && !exit.Killed
 		blame(driver.MemoryDenial("a process", limits.Memory), after.MemoryKills, &s.explained.MemoryKills, killed || output.HasLineWith("Killed"))
 	}
-	if after.RefusedForks > j.Before.RefusedForks {
+	if after.RefusedForks > step.Before.RefusedForks {
 		shown := slices.ContainsFunc(cannotFork, func(text string) bool { return output.HasLineWith(text) })
 		blame(driver.PidsDenial(limits.Pids), after.RefusedForks, &s.explained.RefusedForks, shown)
 	}
 	if limits.Disk > 0 {
 		// It may have made room again since; folders in memory fail in the same words.
 		shown := output.HasLineWith(noSpace) && (after.DiskFull || (exit.Code != 0 && len(s.box.Spec.Tmpfs) == 0 && !output.HasLineWith("/dev/", noSpace)))
-		if shown || (after.DiskFull && !j.Before.DiskFull) {
+		if shown || (after.DiskFull && !step.Before.DiskFull) {
 			blame(diskDenial(limits.Disk), 1, new(int64), shown)
 		}
 	}

@@ -127,7 +127,7 @@ func (b *Box) onDesktop(ctx context.Context, beginning timeline.Beginning, do fu
 		if a.Action == api.ActionView { // it causes nothing
 			return a.explainDesktop(ctx, do(ctx, a))
 		}
-		b.gateway.DesktopStep.Store(int64(a.Step))
+		b.gateway.Assign(wire.DesktopJob, a.Step)
 		err := a.explainDesktop(ctx, do(ctx, a))
 		a.ending.Denials = slices.Concat(a.desktopDenials(), a.ending.Denials)
 		return err

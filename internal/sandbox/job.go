@@ -178,7 +178,7 @@ func (j *job) finish(exit *wire.Exit, tail timeline.Tail) {
 		ending.Error = failure
 		ending.Output.Add(api.Event{Stderr: []byte(strings.TrimSuffix("fumehood: "+failure.Message+"; "+failure.Hint, "; ") + "\n")})
 	}
-	ending.Denials = j.denials(exit, &ending.Output)
+	ending.Denials = j.session.denials(j.Step, &j.Beginning, exit, &ending.Output)
 	if j.User != "" || slices.ContainsFunc(j.Argv, func(arg string) bool { return strings.Contains(arg, "sudo") }) {
 		j.session.handOver() // a stop does so in any case; this is for promptness
 	}

@@ -125,7 +125,7 @@ func (s inside) Owner(ctx context.Context, protocol string, from, to netip.AddrP
 	search := len(s.jobs) > 1
 	s.mu.Unlock()
 	job, _ := guest.Owner(ctx, &wire.Socket{Protocol: protocol, From: from, To: to, Search: search}) // then it is not known
-	if job < wire.DesktopJob {
+	if job < wire.DesktopJob && job > wire.FirstContextJob {
 		return 0
 	}
 	return job

@@ -33,8 +33,9 @@ type session struct {
 	connected chan struct{}
 	client    *wire.Client // set before connected closes
 
-	desktop desktopState
-	meter   meter
+	desktop  desktopState
+	contexts handles
+	meter    meter
 
 	mu        sync.Mutex
 	jobs      map[int]*job    // those that have not ended

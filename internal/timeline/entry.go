@@ -21,6 +21,9 @@ type Beginning struct {
 	Terminal   bool          `json:"terminal,omitempty"`
 	OpenStdin  bool          `json:"open_stdin,omitempty"`
 
+	Context string `json:"context,omitempty"`
+	Code    string `json:"code,omitempty"`
+
 	Desktop []api.DesktopAction `json:"desktop,omitempty"`
 	Browser []api.BrowserAction `json:"browser,omitempty"`
 	Size    api.Resolution      `json:"size,omitzero"`
@@ -67,7 +70,7 @@ type Entry struct {
 func (e Entry) Summary() api.Step {
 	step := api.Step{
 		Step: e.Step, Action: e.Action, Argv: e.Argv, Path: e.Path, To: e.To, User: e.User, StartedAt: e.StartedAt,
-		Desktop: e.Desktop, Browser: e.Browser, Size: e.Size, Running: e.End == nil, Denials: []api.Denial{},
+		Context: e.Context, Code: e.Code, Desktop: e.Desktop, Browser: e.Browser, Size: e.Size, Running: e.End == nil, Denials: []api.Denial{},
 	}
 	if end := e.End; end != nil {
 		outcome := end.Outcome()

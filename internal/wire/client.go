@@ -168,8 +168,8 @@ func (c *Client) ask(ctx context.Context, request Request, reply any) error {
 }
 
 // await makes a call whose reply is one message, however long that takes.
-func (c *Client) await(ctx context.Context, request Request, reply any) error {
-	call, err := c.open(ctx, request)
+func (c *Client) await(ctx context.Context, request Request, reply any, arguments ...any) error {
+	call, err := c.open(ctx, request, arguments...)
 	if err != nil {
 		return err
 	}

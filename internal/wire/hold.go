@@ -10,7 +10,7 @@ import (
 // holdPatience is how long a hold waits for calls that cannot be taken up again.
 const holdPatience = 5 * time.Second
 
-var errBusy = api.Errorf(api.Conflict, "a file transfer, a watch, a desktop action or a command's unread input is under way in the sandbox").
+var errBusy = api.Errorf(api.Conflict, "a file transfer, a watch, a cell, a desktop action or a command's unread input is under way in the sandbox").
 	WithHint("try again when it has ended")
 
 // Hold closes every connection, for a checkpoint. New calls wait for release,

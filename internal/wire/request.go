@@ -33,6 +33,7 @@ type Request struct {
 	// HandOver leaves the connection to the desktop program. The reply is its [Origin].
 	HandOver *struct{}   `json:"hand_over,omitempty"`
 	Desktop  DesktopCall `json:"desktop,omitempty"`
+	Context  ContextCall `json:"context,omitempty"`
 }
 
 // reusable reports whether another call may follow on the connection. Not after

@@ -30,6 +30,7 @@ const (
 	KindData                    // bytes of a body, or of a job's stdout
 	KindStderr                  // bytes of a job's stderr
 	KindEnd                     // the body before it is whole
+	KindReport                  // a piece of a line in which an interpreter reports a result
 )
 
 // Limits on a frame's payload.
@@ -170,7 +171,7 @@ func (s *Stream) Next() (Kind, []byte, error) {
 		limit = MaxMessage
 	}
 	switch {
-	case kind < KindMessage || kind > KindEnd:
+	case kind < KindMessage || kind > KindReport:
 		return 0, nil, fmt.Errorf("%w: a frame of unknown kind %d", ErrProtocol, kind)
 	case size > limit:
 		return 0, nil, fmt.Errorf("%w: a frame of %d bytes is past the limit of %d", ErrProtocol, size, limit)

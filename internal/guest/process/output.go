@@ -23,6 +23,7 @@ type output struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	ring    ring
+	sink    func(wire.Kind, []byte) // if set, it takes the bytes in place of the ring
 
 	lossless  bool
 	followers []*reader
@@ -59,6 +60,10 @@ func (o *output) update(change func()) {
 
 func (o *output) append(kind wire.Kind, data []byte) {
 	if len(data) == 0 {
+		return
+	}
+	if o.sink != nil {
+		o.sink(kind, data)
 		return
 	}
 	o.update(func() {

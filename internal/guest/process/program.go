@@ -27,6 +27,9 @@ type program struct {
 	user account.User
 	// stdin, if set, stands in for the request's.
 	stdin *os.File
+	// A [Resident] has a door as its descriptor 3, and a sink for its output.
+	door *os.File
+	sink func(wire.Kind, []byte)
 }
 
 func (t *Table) resolve(request *wire.Start) (*program, error) {

@@ -69,6 +69,9 @@ func (s *spawner) spawn(program *program, streams *stdio, pidfd *int) (pid int, 
 		Files: streams.child[:],
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: streams.terminal != nil},
 	}
+	if program.door != nil {
+		attr.Files = append(attr.Files, program.door.Fd())
+	}
 	if hasPidfds() {
 		attr.Sys.PidFD = pidfd
 	}

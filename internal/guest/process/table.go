@@ -83,6 +83,7 @@ func (t *Table) launch(request *wire.Start, program *program) (*job, error) {
 		streams.child[0] = program.stdin.Fd()
 	}
 	j := &job{id: request.Job, stdio: streams, output: newOutput(!request.Background, &t.budget), startedAt: time.Now(), alone: !hasChildren()}
+	j.output.sink = program.sink
 	pidfd := -1
 	j.pid, j.tag, err = t.spawner.spawn(program, streams, &pidfd)
 	streams.handOff()
@@ -210,7 +211,7 @@ func (t *Table) Renumber(numbers map[int]int) {
 	defer t.mu.Unlock()
 	clear(t.disowned)
 	for _, j := range t.jobs {
-		if j.id != wire.DesktopJob {
+		if j.id > 0 { // the others are no step's
 			j.id = numbers[j.id]
 		}
 	}
