@@ -48,6 +48,10 @@ var benchmarks = []struct {
 	{"click", clicks},
 	{"desktop", coldDesktop},
 	{"frames", screenshotMemory},
+	{"claim", claimAndRun},
+	{"pandas", claimPandas},
+	{"browser", claimBrowser},
+	{"burst", burst},
 	{"idle", idle},
 }
 
