@@ -28,9 +28,10 @@ type FileInfo struct {
 
 // Move renames a file or folder.
 type Move struct {
-	From string `json:"from"`
-	To   string `json:"to"`
-	User string `json:"user,omitempty" doc:"Act as this user instead of the sandbox's."`
+	Confined bool   `json:"confined,omitempty" doc:"Refuse what leads out of the working directory."`
+	From     string `json:"from"`
+	To       string `json:"to"`
+	User     string `json:"user,omitempty" doc:"Act as this user instead of the sandbox's."`
 }
 
 // FileChange is what happened to a watched path.

@@ -137,7 +137,8 @@ type Approval struct {
 	Sandbox     string    `json:"sandbox" doc:"The sandbox's id."`
 	SandboxName string    `json:"sandbox_name,omitempty"`
 	Step        int       `json:"step,omitempty" doc:"The command that made it, if that is known."`
-	Target      string    `json:"target" doc:"HOST:PORT of a connection, or the method and URL of a request."`
+	Target      string    `json:"target" doc:"HOST:PORT of a connection, the method and URL of a request, or a question."`
+	Question    bool      `json:"question,omitempty" doc:"A caller asks, and no traffic waits."`
 	Rule        string    `json:"rule" doc:"The rule that asks."`
 	CreatedAt   time.Time `json:"created_at"`
 	ExpiresAt   time.Time `json:"expires_at" doc:"Then it is denied."`

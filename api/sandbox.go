@@ -112,6 +112,8 @@ type Sandbox struct {
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	Warnings  []string  `json:"warnings,omitempty" doc:"Defaults that this host cannot enforce."`
+
+	LastCheckpoint string `json:"last_checkpoint,omitempty" doc:"The id of the snapshot after the latest step that has ended since the daemon started."`
 }
 
 // Renewal sets a sandbox's remaining lifetime.

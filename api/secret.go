@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+)
 
 // SecretSpec stores a secret, in place of any of the same name.
 type SecretSpec struct {
@@ -27,4 +31,12 @@ type Secret struct {
 	Placeholder string `json:"placeholder" doc:"What sandboxes see."`
 	SecretUse
 	UpdatedAt time.Time `json:"updated_at"`
+}
+
+// Placeholder is what sandboxes see of a secret. It depends on the name alone,
+// so that a recording replays anywhere. The hash comes before the name so that
+// no placeholder begins another.
+func Placeholder(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("fumehood_%x_%s", sum[:8], name)
 }

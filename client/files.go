@@ -16,15 +16,26 @@ import (
 // Files is a handle on a sandbox's files. A relative path starts at the
 // sandbox's working directory.
 type Files struct {
-	box  Box
-	user string
+	box      Box
+	user     string
+	confined bool
 }
 
 // Files acts on the sandbox's files as its default user.
 func (b Box) Files() Files { return Files{box: b} }
 
 // As returns a handle that acts as another user: NAME, UID, NAME:GROUP or UID:GID.
-func (f Files) As(user string) Files { return Files{box: f.box, user: user} }
+func (f Files) As(user string) Files {
+	f.user = user
+	return f
+}
+
+// Confined returns a handle that refuses a path outside the working directory,
+// and one that a link leads out of it.
+func (f Files) Confined() Files {
+	f.confined = true
+	return f
+}
 
 // Open streams a file. Reading ends in [io.EOF] only if all of it arrived.
 func (f Files) Open(ctx context.Context, path string) (io.ReadCloser, error) {
@@ -78,7 +89,7 @@ func (f Files) MkdirMode(ctx context.Context, path string, mode uint32) (api.Fil
 
 // Move gives a file or a folder a new path, replacing a file that is there.
 func (f Files) Move(ctx context.Context, from, to string) error {
-	return f.box.client.do(ctx, request{method: http.MethodPost, path: f.box.route("/files/move"), json: api.Move{From: from, To: to, User: f.user}})
+	return f.box.client.do(ctx, request{method: http.MethodPost, path: f.box.route("/files/move"), json: api.Move{From: from, To: to, User: f.user, Confined: f.confined}})
 }
 
 // Remove removes a file, a link or an empty folder.
@@ -119,7 +130,7 @@ func (f Files) request(method, route, path string) request {
 	if f.user != "" {
 		query.Set("user", f.user)
 	}
-	return request{method: method, path: f.box.route("/files" + route), query: query}
+	return request{method: method, path: f.box.route("/files" + route), query: query}.with("confined", f.confined)
 }
 
 func (r request) withMode(mode uint32) request {

@@ -32,6 +32,28 @@ func (c *Client) Approvals(ctx context.Context) ([]api.Approval, error) {
 	return fetch[[]api.Approval](ctx, c, request{method: http.MethodGet, path: "/v1/approvals"})
 }
 
+// Ask puts a question among the approvals, and waits for a person. tell gets it once it is listed.
+func (b Box) Ask(ctx context.Context, question api.Question, tell func(api.Approval)) (api.Answer, error) {
+	lines, err := b.client.openLines(ctx, request{method: http.MethodPost, path: b.route("/questions"), json: question})
+	if err != nil {
+		return api.Answer{}, err
+	}
+	defer lines.close()
+	for {
+		var event api.QuestionEvent
+		switch err := lines.next(ctx, &event); {
+		case err != nil:
+			return api.Answer{}, b.client.explain(ctx, err)
+		case event.Error != nil:
+			return api.Answer{}, event.Error
+		case event.Answer != nil:
+			return *event.Answer, nil
+		case event.Waiting != nil:
+			tell(*event.Waiting)
+		}
+	}
+}
+
 // Approve lets one of those go on. It needs the scope to approve.
 func (c *Client) Approve(ctx context.Context, id string) error {
 	return c.do(ctx, request{method: http.MethodPost, path: "/v1/approvals/" + segment(id) + "/approve"})

@@ -18,8 +18,8 @@ func (a *app) approvalsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "approvals [ID]",
 		Short: "List the requests that wait for a person, or show one",
-		Long: `List the requests and connections that an "ask" rule holds. With an ID, show the
-request as it would be sent, with placeholders for secrets.`,
+		Long: `List the requests and connections that an "ask" rule holds, and agents' questions.
+With an ID, show the request as it would be sent, with placeholders for secrets.`,
 		Example: `  fumehood approvals
   fumehood approvals 3f9a1c0b`,
 		Args:              takes(0, 1),
@@ -51,6 +51,9 @@ func (a *app) printApproval(p api.Approval) error {
 	if err != nil {
 		return err
 	}
+	if p.Question {
+		return a.printLines(inMargin(strings.Split(p.Target, "\n")))
+	}
 	if p.Method == "" {
 		return a.printLines([]string{"", "A connection to " + visible(p.Target) + ". What it will carry cannot be shown."})
 	}
@@ -63,15 +66,20 @@ func (a *app) printApproval(p api.Approval) error {
 	if p.Body != "" {
 		request = append(append(request, ""), strings.Split(p.Body, "\n")...)
 	}
-	// The margin keeps the sandbox's text from passing for ours.
-	lines := []string{""}
-	for _, line := range request {
-		lines = append(lines, "| "+visible(line))
-	}
+	lines := inMargin(request)
 	if p.BodyTruncated {
 		lines = append(lines, "", "More of the body follows, which is not shown.")
 	}
 	return a.printLines(lines)
+}
+
+// inMargin keeps the text of a sandbox or a model from passing for ours.
+func inMargin(text []string) []string {
+	lines := []string{""}
+	for _, line := range text {
+		lines = append(lines, "| "+visible(line))
+	}
+	return lines
 }
 
 // visible also spells out what takes no room on a screen, and so could be

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -32,22 +31,18 @@ const (
 
 // daemonProgram returns the real path of the daemon that goes with this program.
 func daemonProgram() (string, error) {
-	candidates := []string{daemonName}
-	if self, err := os.Executable(); err == nil {
-		candidates = []string{filepath.Join(filepath.Dir(self), daemonName), daemonName}
+	program, err := findProgram(daemonName)
+	if err != nil {
+		return "", api.AsError(err).WithHint("%s, or set FUMEHOOD_URL to use a remote daemon", api.AsError(err).Hint)
 	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return filepath.EvalSymlinks(path)
-		}
-	}
-	return "", api.Errorf(api.Unavailable, "%s is neither beside this program nor on PATH", daemonName).
-		WithHint("install all of Fumehood's programs with 'make install', or set FUMEHOOD_URL to use a remote daemon")
+	return program, nil
 }
 
-// becomeDaemon replaces this process with the daemon.
-func becomeDaemon(args []string) error {
-	program, err := daemonProgram()
+func becomeDaemon(args []string) error { return become(daemonName, args) }
+
+// become replaces this process with another of Fumehood's programs.
+func become(name string, args []string) error {
+	program, err := findProgram(name)
 	if err != nil {
 		return err
 	}

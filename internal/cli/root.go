@@ -19,13 +19,16 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
+	args       []string
+	extensions []Extension
+
 	json     bool // --json was given
 	answered bool // the one JSON value is out
 }
 
 // Main runs a command line and returns its exit code.
-func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, extensions ...Extension) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, args: args, extensions: extensions}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())
@@ -98,6 +101,7 @@ Environment:
 		a.statusCommand(), a.statsCommand(), a.poolCommand(),
 	)
 	section("The desktop", a.desktopCommand(), a.browserCommand())
+	section("Agents", a.agentCommands()...)
 	section("The timeline",
 		a.timelineCommand(), a.diffCommand(), a.snapshotCommand(), a.snapshotsCommand(),
 		a.rollbackCommand(), a.forkCommand(), a.applyCommand(),

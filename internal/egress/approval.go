@@ -37,6 +37,15 @@ type question struct {
 	answer chan *api.Refusal // nil approves
 }
 
+func (g *Gateway) newQuestion(approval api.Approval, timeout time.Duration) *question {
+	var id [4]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	approval.ID, approval.Sandbox, approval.SandboxName = hex.EncodeToString(id[:]), g.sandbox.ID, *g.name.Load()
+	approval.CreatedAt = time.Now().UTC()
+	approval.ExpiresAt = approval.CreatedAt.Add(timeout)
+	return &question{Approval: approval, tenant: g.sandbox.Tenant, answer: make(chan *api.Refusal, 1)}
+}
+
 func (s *approvals) add(q *question) (added bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -106,13 +115,8 @@ func tooManyWaiting(d policy.Decision) policy.Decision {
 // returns nil if they approve.
 func (a *activity) ask(ctx context.Context, target string, approval api.Approval, d policy.Decision, timeout time.Duration) *refusal {
 	g := a.link.gateway
-	var id [4]byte
-	_, _ = rand.Read(id[:]) // it never fails
-	approval.ID, approval.Sandbox, approval.SandboxName = hex.EncodeToString(id[:]), g.sandbox.ID, *g.name.Load()
 	approval.Step, approval.Target, approval.Rule = a.step(), cmp.Or(approval.Target, target), d.Rule
-	approval.CreatedAt = time.Now().UTC()
-	approval.ExpiresAt = approval.CreatedAt.Add(timeout)
-	q := &question{Approval: approval, tenant: g.sandbox.Tenant, answer: make(chan *api.Refusal, 1)}
+	q := g.newQuestion(approval, timeout)
 	a.pass(d)
 	if !g.proxy.approvals.add(q) {
 		return a.deny(target, tooManyWaiting(d))

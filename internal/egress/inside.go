@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/egress/authority"
-	"github.com/fumehood/fumehood/internal/secret"
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
@@ -44,7 +44,7 @@ func (g *Gateway) Environ(env map[string]string, own ...map[string]string) {
 		maps.Copy(env, r.presets[name].Env)
 	}
 	for _, name := range r.secrets {
-		env[name] = secret.Placeholder(name)
+		env[name] = api.Placeholder(name)
 	}
 	opens := g.opensTLS(r)
 	if opens || g.aptSources(r) != "" {

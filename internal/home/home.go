@@ -63,6 +63,9 @@ func (d Dir) Snapshots() string { return d.join("snapshots") }
 // Applied holds the journal of writes to cow mounts' sources, and what they replaced.
 func (d Dir) Applied() string { return d.join("applied") }
 
+// Agents holds the tasks of agents, with their key and their prices. It is the command line's.
+func (d Dir) Agents() string { return d.join("agents") }
+
 // Programs holds what "doctor --fix" installed.
 func (d Dir) Programs() string { return d.join("bin") }
 

@@ -54,6 +54,9 @@ func checkPublished(caller Caller, ports []api.Port) error {
 	return nil
 }
 
+// CheckTaskName accepts no name, too.
+func CheckTaskName(name string) error { return checkName(name, "task") }
+
 func checkName(name, of string) error {
 	for i, r := range name {
 		plain := r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))

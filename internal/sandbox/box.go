@@ -42,6 +42,8 @@ type Box struct {
 
 	pooled atomic.Bool // it is a member, which no caller can find
 
+	lastCheckpoint string // guarded by mu alone
+
 	clients  int // of a throwaway; guarded by mu alone
 	activity activity
 }
@@ -68,7 +70,7 @@ func (b *Box) Info() api.Sandbox {
 	return api.Sandbox{
 		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil && !b.status.Kept, Origin: b.Origin, Warm: b.Warm, User: b.Root.User, Workdir: b.Root.Workdir,
 		CreatedAt: b.CreatedAt, Warnings: slices.Concat(b.Warnings, b.published.warnings()),
-		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt,
+		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt, LastCheckpoint: b.lastCheckpoint,
 	}
 }
 

@@ -100,7 +100,9 @@ func (b *Box) newSnapshot(trees snapshot.Trees, added api.Size) *snapshot.Record
 
 // noteCheckpoint gives up listing changes that take long, as a sandbox can make them.
 func (b *Box) noteCheckpoint(ctx context.Context, store *snapshot.Store, r *snapshot.Record, ending *timeline.Ending) (err error) {
-	ending.Checkpoint = r.ID
+	b.mu.Lock()
+	ending.Checkpoint, b.lastCheckpoint = r.ID, r.ID
+	b.mu.Unlock()
 	before := cmp.Or(b.history.afterStep.Swap(&r.Upper), &b.First)
 	if !maps.Equal(*before, r.Upper) {
 		ctx, cancel := context.WithTimeout(ctx, listingPatience)

@@ -15,12 +15,19 @@ import (
 
 // Files acts on a sandbox's files as one user. Each call is a step.
 type Files struct {
-	box  *Box
-	user string
+	box      *Box
+	user     string
+	confined bool
 }
 
 // Files acts as user, or as the sandbox's own if that is empty.
 func (b *Box) Files(user string) Files { return Files{box: b, user: user} }
+
+// Confined says whether paths and links are kept from leading out of the working directory.
+func (f Files) Confined(confined bool) Files {
+	f.confined = confined
+	return f
+}
 
 // Read copies a file's content. After an error, what was written is not whole.
 func (f Files) Read(ctx context.Context, path string, to io.Writer) error {
@@ -136,6 +143,9 @@ func (f Files) act(ctx context.Context, request wire.FileRequest, do func(contex
 	defer done()
 	if request.User, err = f.box.user(f.user); err != nil {
 		return err
+	}
+	if f.confined {
+		request.Within = f.box.Root.Workdir
 	}
 	beginning := timeline.Beginning{Action: request.Action, Path: request.Path, To: request.To, User: f.user}
 	_, err = f.box.act(ctx, beginning, func(ctx context.Context, a *action) error {

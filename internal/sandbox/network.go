@@ -181,6 +181,11 @@ func (b *Box) setNetwork(ctx context.Context, caller policy.Caller, network api.
 	return nil
 }
 
+// Ask has a person answer a question about the sandbox. tell gets it once it is listed.
+func (b *Box) Ask(ctx context.Context, question api.Question, tell func(api.Approval) error) (api.Answer, error) {
+	return b.gateway.Ask(ctx, question, tell)
+}
+
 // NetworkEvents returns its look-ups, connections and requests, oldest first.
 func (b *Box) NetworkEvents() ([]api.NetworkEvent, error) { return b.gateway.Events() }
 

@@ -119,7 +119,7 @@ func TestTheLongerOfTwoValuesWins(t *testing.T) {
 	must(h.Set(ann, "LONG", spec("hunter2", "api.test")))
 	set, _ := h.Lookup("ann", []string{"KEY", "LONG"})
 	got := must(io.ReadAll(scrubbed(swappedFor(set), iotest.OneByteReader(strings.NewReader("hunter2 hunter")))))
-	if want := secret.Placeholder("LONG") + " " + placeholder; string(got) != want {
+	if want := api.Placeholder("LONG") + " " + placeholder; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -4,7 +4,6 @@
 package secret
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -14,14 +13,6 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
 )
-
-// Placeholder is what sandboxes see of a secret. It depends on the name alone,
-// so that a recording replays anywhere. The hash comes before the name so that
-// no placeholder begins another.
-func Placeholder(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("fumehood_%x_%s", sum[:8], name)
-}
 
 // Secret is a value and where it may go. It never changes: setting its name
 // again makes another.
@@ -36,7 +27,7 @@ type Secret struct {
 }
 
 func newSecret(about api.Secret, bindings []binding, value string) *Secret {
-	about.Placeholder = Placeholder(about.Name)
+	about.Placeholder = api.Placeholder(about.Name)
 	return &Secret{
 		about:     about,
 		bindings:  bindings,

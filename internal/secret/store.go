@@ -7,13 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
+	"github.com/fumehood/fumehood/internal/sealing"
 	"github.com/fumehood/fumehood/internal/state"
 )
 
@@ -71,7 +71,7 @@ func (s *Store) load() error {
 		return err
 	}
 	defer rows.Close()
-	key, keyErr := readKey(s.keyPath)
+	key, keyErr := sealing.ReadKey(s.keyPath)
 	for rows.Next() {
 		var r row
 		if err := rows.Scan(&r.tenant, &r.name, &r.use, &r.sealed, &r.updatedAt); err != nil {
@@ -89,7 +89,7 @@ func (s *Store) load() error {
 		}
 		secret := newSecret(about, bindings, string(value))
 		if err != nil {
-			secret.broken = api.Errorf(api.Unavailable, "secret %s cannot be read: %v", r.name, err).
+			secret.broken = api.Errorf(api.Unavailable, "secret %s cannot be read or made: %v", r.name, err).
 				WithHint("set it again, or restore %s and restart the daemon", s.keyPath)
 		}
 		s.remember(r.tenant, secret)
@@ -109,13 +109,7 @@ func (s *Store) remember(tenant string, secret *Secret) {
 // sealingKey reads the file each time, so that nothing is sealed with a key
 // that the next start would not find.
 func (s *Store) sealingKey() (cipher.AEAD, error) {
-	key, err := readKey(s.keyPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err := createKey(s.keyPath); err != nil {
-			return nil, fmt.Errorf("make the key for secrets: %w", err)
-		}
-		key, err = readKey(s.keyPath)
-	}
+	key, err := sealing.EnsureKey(s.keyPath)
 	if err != nil {
 		return nil, api.Errorf(api.Unavailable, "the key for secrets cannot be read: %v", err).
 			WithHint("restore the file, or move it away and set each secret again")

@@ -25,7 +25,7 @@ const value = `sk-4f/9+Zq"<é>&x y`
 
 var (
 	ann, bob    = policy.Caller{Tenant: "ann"}, policy.Caller{Tenant: "bob", Admin: true}
-	placeholder = secret.Placeholder("KEY")
+	placeholder = api.Placeholder("KEY")
 )
 
 func must[T any](result T, err error) T {
@@ -77,7 +77,7 @@ func to(host string, port uint16) policy.Destination {
 func (h *home) sent(tenant, name string) (string, error) {
 	set, _ := h.Lookup(tenant, []string{name})
 	r := httptest.NewRequest(http.MethodGet, "/", nil)
-	r.Header.Set("X-Key", secret.Placeholder(name))
+	r.Header.Set("X-Key", api.Placeholder(name))
 	_, err := set.Swap(r, to("api.test", 443), true)
 	return r.Header.Get("X-Key"), err
 }
@@ -236,7 +236,7 @@ func TestPlaceholdersNeverChange(t *testing.T) { // recordings and running sandb
 	if placeholder != "fumehood_5ca24005b740717b_KEY" {
 		t.Errorf("got %s", placeholder)
 	}
-	if longer := secret.Placeholder("KEY_2"); strings.HasPrefix(longer, placeholder) {
+	if longer := api.Placeholder("KEY_2"); strings.HasPrefix(longer, placeholder) {
 		t.Errorf("%s begins with %s", longer, placeholder)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/fumehood/fumehood/api"
-	"github.com/fumehood/fumehood/internal/secret"
 )
 
 func basic(credentials string) string {
@@ -167,7 +166,7 @@ func TestForeignCredentialsAreFound(t *testing.T) {
 	}
 	foreign := []*http.Request{
 		header("Authorization", "Bearer theirs"), header("Authorization", "Bearer theirs "+placeholder), header("Authorization", "theirs-4f9 "+placeholder),
-		header("Authorization", "Bearer "+placeholder+",theirs"), header("Authorization", "Bearer "+secret.Placeholder("OTHER")),
+		header("Authorization", "Bearer "+placeholder+",theirs"), header("Authorization", "Bearer "+api.Placeholder("OTHER")),
 		header("Authorization", basic(placeholder+":theirs")), header("Authorization", basic("me:theirs")),
 		request("/", "", "Authorization", "Bearer "+placeholder, "Authorization", "Bearer theirs"),
 		header("Cookie", "a="+placeholder+"; session=theirs"), request("https://me:theirs@api.test/", ""),

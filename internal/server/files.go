@@ -39,6 +39,8 @@ type FilePath struct {
 	BoxPath
 	Path string `query:"path" required:"true" doc:"A relative one starts at the sandbox's working directory."`
 	User string `query:"user" doc:"Act as this user instead of the sandbox's."`
+
+	Confined bool `query:"confined" doc:"Refuse a path outside the working directory, and one that a link leads out of it."`
 }
 
 func (s *Server) files(ctx context.Context, in FilePath) (sandbox.Files, error) {
@@ -46,7 +48,7 @@ func (s *Server) files(ctx context.Context, in FilePath) (sandbox.Files, error) 
 	if err != nil {
 		return sandbox.Files{}, err
 	}
-	return box.Files(in.User), nil
+	return box.Files(in.User).Confined(in.Confined), nil
 }
 
 // FileMode is part of the input of a route that makes a file or a folder.
@@ -180,7 +182,7 @@ func (s *Server) moveFile(ctx context.Context, in *moveFileInput) error {
 	if err != nil {
 		return err
 	}
-	return box.Files(in.Body.User).Move(ctx, in.Body.From, in.Body.To)
+	return box.Files(in.Body.User).Confined(in.Body.Confined).Move(ctx, in.Body.From, in.Body.To)
 }
 
 func (s *Server) watchFiles(ctx context.Context, in *fileTreeInput, emit func(api.FileEvent) error) error {

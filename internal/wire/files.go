@@ -26,6 +26,7 @@ type FileRequest struct {
 	Action    api.Action `json:"action"`
 	User      string     `json:"user"`
 	Path      string     `json:"path"`
+	Within    string     `json:"within,omitempty"`    // a folder that neither path may lead out of
 	To        string     `json:"to,omitempty"`        // of move
 	Mode      *uint32    `json:"mode,omitempty"`      // of write and mkdir
 	Recursive bool       `json:"recursive,omitempty"` // of remove and watch

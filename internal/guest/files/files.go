@@ -3,6 +3,7 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -31,6 +32,11 @@ func Serve(stream *wire.Stream, request *wire.FileRequest) error {
 }
 
 func (c *call) answer() error {
+	if c.Within != "" {
+		if err := c.asUser(func() error { return cmp.Or(c.checkWithin(c.Path), c.checkWithin(cmp.Or(c.To, c.Path))) }); err != nil {
+			return err
+		}
+	}
 	switch c.Action {
 	case api.ActionRead:
 		return c.read()

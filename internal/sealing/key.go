@@ -1,4 +1,5 @@
-package secret
+// Package sealing keeps the key of AES-256-GCM in a file.
+package sealing
 
 import (
 	"bytes"
@@ -7,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -17,7 +19,8 @@ const (
 	keySize    = 32
 )
 
-func readKey(path string) (cipher.AEAD, error) {
+// ReadKey returns a cipher that picks its own nonces.
+func ReadKey(path string) (cipher.AEAD, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -31,6 +34,18 @@ func readKey(path string) (cipher.AEAD, error) {
 		return nil, err
 	}
 	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// EnsureKey is [ReadKey], after making the key if there is none.
+func EnsureKey(path string) (cipher.AEAD, error) {
+	key, err := ReadKey(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	if err := createKey(path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return ReadKey(path)
 }
 
 // createKey leaves a whole key on the disk or none, and never replaces a file.
