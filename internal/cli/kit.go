@@ -31,7 +31,7 @@ func (a *app) agentCommands() (commands []*cobra.Command) {
 		{"eval", "Run a folder of tasks, and report how an agent did"},
 	} {
 		if a.extensions == nil {
-			cmd := &cobra.Command{Use: absent[0], Short: absent[1], DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return a.handOver() }}
+			cmd := &cobra.Command{Use: absent[0], Short: absent[1], Example: "  fumehood " + absent[0] + " --help", DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return a.handOver() }}
 			cmd.SetHelpFunc(func(*cobra.Command, []string) { a.report(a.handOver()) })
 			commands = append(commands, cmd)
 		}

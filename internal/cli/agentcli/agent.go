@@ -16,7 +16,7 @@ import (
 // Agent is the command "agent".
 func Agent(kit cli.Kit) *cobra.Command {
 	a := agentCommands{kit}
-	return cli.Family(&cobra.Command{Use: "agent", Short: "Have a model carry out a task in a sandbox"},
+	return cli.Family(&cobra.Command{Use: "agent", Short: "Have a model carry out a task in a sandbox", Example: "  fumehood agent run -m claude-sonnet-5-6 'Draw a house'"},
 		a.runCommand(), a.resumeCommand(), a.forkCommand(), a.listCommand(), a.showCommand(), a.removeCommand())
 }
 
