@@ -52,6 +52,7 @@ var benchmarks = []struct {
 	{"pandas", claimPandas},
 	{"browser", claimBrowser},
 	{"burst", burst},
+	{"agent", agentSteps},
 	{"idle", idle},
 }
 
