@@ -146,7 +146,7 @@ func (p *progress) entry(c *checkpoint) (e trajectory.Entry, shown bool) {
 		if call.Computer == nil || call.Mistake != "" {
 			e.Input = string(call.Args)
 		} else {
-			e.Desktop, e.Browser = call.Computer.Desktop, call.Computer.Browser
+			e.Desktop, e.Browser, e.Detail = call.Computer.Desktop, call.Computer.Browser, call.Computer.Zoom != nil
 		}
 	case c.End != nil:
 		e.Kind, e.Text, e.Failed = trajectory.End, strings.TrimSuffix(string(c.End.State)+": "+c.End.Reason, ": "), c.End.State != Done

@@ -39,6 +39,7 @@ type Entry struct {
 	Changes  []api.Change        `json:"changes,omitempty"`
 	Requests []api.NetworkEvent  `json:"requests,omitempty"`
 	Picture  string              `json:"picture,omitempty"` // the id of the screen after it
+	Detail   bool                `json:"detail,omitempty"`  // the picture is of a part of the screen, or of a page
 	Snapshot string              `json:"snapshot,omitempty"`
 
 	Usage *model.Usage `json:"usage,omitempty"`
