@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 PROGRAMS := fumehood fumehoodd fumehood-guest fumehood-desktop
 GO_BUILD := CGO_ENABLED=0 go build -trimpath
 
-.PHONY: build install demo tools lint test test-cluster test-vm bench
+.PHONY: build install demo tools lint test test-cluster test-images test-vm bench
 
 build:
 	$(GO_BUILD) -o bin/ ./cmd/...
@@ -18,12 +18,14 @@ tools:
 	scripts/tool.sh runsc
 	scripts/tool.sh golangci-lint
 	scripts/tool.sh ruff
+	scripts/tool.sh mypy
 	scripts/tool.sh npm
 
 lint: tools
-	go vet -tags cluster ./...
+	go vet -tags cluster,images ./...
 	.tools/bin/golangci-lint run --allow-parallel-runners ./...
 	.tools/bin/ruff check
+	.tools/bin/mypy
 	node_modules/.bin/eslint
 	node_modules/.bin/tsc
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) ./...
@@ -36,6 +38,9 @@ test:
 
 test-cluster:
 	scripts/cluster.sh
+
+test-images:
+	scripts/images.sh
 
 test-vm:
 	scripts/vm/test.sh

@@ -6,16 +6,21 @@ cd /tmp
 sources=$(apt-config dump --format %v Dir::Etc::sourcelist)
 release=$(. /usr/lib/os-release && echo "$VERSION_CODENAME")
 
+# mmdebstrap would call unshare only to learn that it cannot mount, which would
+# show as a denial.
+mkdir -p tools/usr/bin
+ln -s /bin/false tools/usr/bin/unshare
+PATH=/tmp/tools/usr/bin:$PATH
+
 if ! command -v mmdebstrap >/dev/null; then
 	apt-get update
 	apt-get download mmdebstrap
 	dpkg-deb --extract mmdebstrap_*.deb tools
-	PATH=/tmp/tools/usr/bin:$PATH
 fi
 
 # Each sandbox is lent the sources anew, so the root keeps none.
 mmdebstrap --verbose --mode=root --variant=minbase --include=ca-certificates \
-	--skip=check/canmount,chroot/mount,output/dev \
+	--skip=chroot/mount,output/dev \
 	--aptopt='APT::Sandbox::User "root"' --aptopt='Acquire::EnableSrvRecords "false"' \
 	--customize-hook='cd "$1/etc/apt" && rm -f sources.list sources.list.d/* apt.conf.d/99mmdebstrap' \
 	"$release" "$1" - <"$sources"

@@ -7,6 +7,7 @@
 #   unprivileged   a plain user with neither
 #
 # The user exists only in that mount namespace, so the machine is not changed.
+# With KEEP_NETWORK set, the program has the machine's network.
 workdir=$PWD
 self=$(realpath "$0")
 source "$(dirname "$self")/lib.sh"
@@ -15,12 +16,13 @@ role=$1 program=$2
 name=fumehood-test id=59999 first_subid=1500000000
 
 if [[ -z ${ISOLATED:-} ]]; then
-	enter=(env "PATH=$PATH" ISOLATED=1 unshare --net --mount --propagation private)
+	enter=(env "PATH=$PATH" ISOLATED=1 unshare --mount --propagation private)
+	[[ -n ${KEEP_NETWORK:-} ]] || enter+=(--net)
 	if [[ $(cgroup_kind) == systemd ]]; then
 		enter=(systemd-run --quiet --scope --collect -p Delegate=yes -p TasksMax=infinity "${enter[@]}")
 	fi
 	if ((EUID != 0)); then
-		enter=(sudo --preserve-env=FUMEHOOD_TEST_BIN,GORACE,GOMODCACHE,GOFLAGS "${enter[@]}")
+		enter=(sudo --preserve-env=FUMEHOOD_TEST_BIN,GORACE,GOMODCACHE,GOFLAGS,KEEP_NETWORK "${enter[@]}")
 	fi
 	cd "$workdir"
 	exec "${enter[@]}" "$self" "$@"
@@ -75,7 +77,7 @@ clean_up() {
 }
 
 umask 022
-ip link set lo up
+[[ -n ${KEEP_NETWORK:-} ]] || ip link set lo up
 scratch=$(public_folder)
 trap clean_up EXIT
 make_cgroups "$name-$$"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/image"
@@ -14,7 +15,9 @@ import (
 // unpackContext gives every file to root, as COPY would.
 func unpackContext(ctx context.Context, draft *store.Draft, files io.Reader) error {
 	return readArchive(ctx, files, func(header *tar.Header, content io.Reader) error {
-		header.Uid, header.Gid = 0, 0
+		if header.Uid, header.Gid = 0, 0; path.Clean(header.Name) == "." {
+			return nil // a private folder must not make COPY . a private one
+		}
 		return draft.Add(header, content)
 	})
 }
@@ -47,7 +50,7 @@ func readArchive(ctx context.Context, stream io.Reader, visit store.Visit) error
 func isArchive(ctx context.Context, files store.View, name string) (bool, error) {
 	file, err := files.Open(name)
 	if err != nil {
-		return false, nil //nolint:nilerr // it is no regular file, or copying it will say more
+		return false, err
 	}
 	defer file.Close()
 	err = image.Expand(ctx, file, func(stream io.Reader) error {

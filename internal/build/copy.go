@@ -146,6 +146,8 @@ func (to destination) receive(ctx context.Context, draft *store.Draft, s source,
 		switch old, err := to.image.Describe(name); {
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case name == "/":
+			return nil
 		case err != nil:
 		case header.Typeflag == tar.TypeDir && to.isFolder(name) && (name == top || old.Typeflag == tar.TypeSymlink):
 			return nil // it only takes the content

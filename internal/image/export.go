@@ -34,7 +34,7 @@ func (l *Library) Export(ctx context.Context, caller policy.Caller, ref string, 
 		return err
 	}
 	e := &export{Library: l, archive: tar.NewWriter(to)}
-	config := v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: stack.Config, RootFS: v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{}}}
+	config := configFile(stack.Config)
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Layers: []v1.Descriptor{}}
 	for _, id := range stack.Layers {
 		layer, diffID, err := e.addLayer(ctx, id)
@@ -53,6 +53,11 @@ func (l *Library) Export(ctx context.Context, caller policy.Caller, ref string, 
 	parsed, _ := parseName(caller, ref) // as it did above
 	image.Platform, image.Annotations = config.Platform(), parsed.annotations()
 	return e.finish(image)
+}
+
+// configFile lacks the layers. It has no time, so that the same image has the same digest.
+func configFile(config v1.Config) v1.ConfigFile {
+	return v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{}}}
 }
 
 func (n imageName) annotations() map[string]string {

@@ -154,13 +154,17 @@ func Expand(ctx context.Context, stream io.Reader, read func(io.Reader) error) e
 // sandbox writes are on disk as they are inside.
 func (w *Workshop) Root(ctx context.Context, s Stack) (Root, error) {
 	s.Config.User = ""
-	r, err := w.finish(ctx, s)
+	r, err := w.finish(ctx, s, v1.Hash{})
 	return r.Root, err
 }
 
 // Name adds a stack to the caller's images, and returns it under the first name.
 func (w *Workshop) Name(ctx context.Context, s Stack, refs []string) (first api.Image, err error) {
-	r, err := w.finish(ctx, s)
+	digest, err := w.digest(ctx, s)
+	if err != nil {
+		return first, err
+	}
+	r, err := w.finish(ctx, s, digest)
 	if err != nil {
 		return first, err
 	}
@@ -179,13 +183,24 @@ func (w *Workshop) Name(ctx context.Context, s Stack, refs []string) (first api.
 	return first, nil
 }
 
-func (w *Workshop) finish(ctx context.Context, s Stack) (record, error) {
-	text, err := json.Marshal(s)
-	if err != nil {
-		return record{}, err
+// digest is the one that the image has once it is exported and imported, so that
+// a snapshot finds it on another machine.
+func (w *Workshop) digest(ctx context.Context, s Stack) (v1.Hash, error) {
+	file := configFile(s.Config)
+	for _, id := range s.Layers {
+		sum, err := w.library.store.PackedSum(ctx, id)
+		if err != nil {
+			return v1.Hash{}, err
+		}
+		file.RootFS.DiffIDs = append(file.RootFS.DiffIDs, asDigest(sum))
 	}
+	text, err := json.Marshal(file)
+	return digestOf(text), err
+}
+
+func (w *Workshop) finish(ctx context.Context, s Stack, digest v1.Hash) (record, error) {
 	s = s.Clone()
-	in := &installation{Library: w.library, blueprint: &blueprint{digest: digestOf(text), config: s.Config}, holder: w.newHolder(), chain: s.Layers}
+	in := &installation{Library: w.library, blueprint: &blueprint{digest: digest, config: s.Config}, holder: w.newHolder(), chain: s.Layers}
 	in.keep(s.Layers...)
 	return in.record(ctx)
 }

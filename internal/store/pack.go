@@ -3,6 +3,7 @@ package store
 import (
 	"archive/tar"
 	"context"
+	"crypto/sha256"
 	"io"
 	"maps"
 	"path"
@@ -10,6 +11,24 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 )
+
+// PackedSum returns the SHA-256 of what [Store.Pack] writes.
+func (s *Store) PackedSum(ctx context.Context, id string) ([]byte, error) {
+	if layer, _ := s.Layer(id); layer.packedSum != nil {
+		return layer.packedSum, nil
+	}
+	sum := sha256.New()
+	if err := s.Pack(ctx, id, sum); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if layer, here := s.layers[id]; here {
+		layer.packedSum = sum.Sum(nil)
+		s.layers[id] = layer
+	}
+	return sum.Sum(nil), nil
+}
 
 // Pack writes a layer as an uncompressed OCI layer, which [Draft.Unpack] turns
 // back into the same. The bytes depend only on the layer's files.

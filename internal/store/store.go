@@ -37,6 +37,8 @@ type Layer struct {
 	Size      int64    `json:"size"`                // bytes on disk, roughly
 	Witnesses []string `json:"witnesses,omitempty"` // see [Recipe]
 	Unsynced  *receipt `json:"unsynced,omitempty"`
+
+	packedSum []byte // nil until [Store.PackedSum] has been asked
 }
 
 // Store is a folder of layers. It is safe for concurrent use.

@@ -32,6 +32,9 @@ func (v View) List(name string) ([]string, error) {
 // content. Entries, and the targets of hard links, are named relative to it.
 func (v View) Walk(name string, visit Visit) error {
 	top, err := v.resolve(name, nil)
+	if err == nil && top.path == "." { // of which resolve knows only that it is a folder
+		top.entry, err = top.trees[0].describe(".")
+	}
 	if err != nil {
 		return &fs.PathError{Op: "walk", Path: name, Err: err}
 	}
