@@ -5,7 +5,6 @@
 package clipboard
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -37,23 +36,14 @@ func Open(server *display.Server) (*Clipboard, error) {
 		return nil, err
 	}
 	c := &Clipboard{conn: conn, gone: make(chan struct{}), inboxes: map[xproto.Window]*inbox{}, sending: map[destination]*transfer{}}
-	cookies := map[*xproto.Atom]xproto.InternAtomCookie{}
-	for name, atom := range map[string]*xproto.Atom{
+	err = display.Intern(conn, map[string]*xproto.Atom{
 		"CLIPBOARD": &c.atoms.clipboard, "TARGETS": &c.atoms.targets, "TIMESTAMP": &c.atoms.timestamp,
 		"UTF8_STRING": &c.atoms.utf8, "text/plain;charset=utf-8": &c.atoms.plain, "TEXT": &c.atoms.text,
 		"INCR": &c.atoms.incr, "FUMEHOOD_CLIPBOARD": &c.atoms.parcel,
-	} {
-		cookies[atom] = xproto.InternAtom(conn, false, uint16(len(name)), name)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	for atom, cookie := range cookies {
-		interned, err := display.Await(ctx, cookie.Reply)
-		if err != nil {
-			conn.Close()
-			return nil, err
-		}
-		*atom = interned.Atom
+	})
+	if err != nil {
+		conn.Close()
+		return nil, err
 	}
 	go c.readEvents()
 	return c, nil
