@@ -78,37 +78,40 @@ func unlessVanished(err error) error {
 func (d *Devices) ping(ctx context.Context, window xproto.Window, limit time.Duration) (bool, error) {
 	d.pings++
 	serial := d.pings
-	return d.provoke(ctx, window, limit, func(event xgb.Event) bool {
+	ping := xproto.ClientMessageEvent{
+		Format: 32, Window: window, Type: d.atoms.protocols,
+		Data: xproto.ClientMessageDataUnionData32New([]uint32{uint32(d.atoms.ping), serial, uint32(window), 0, 0}),
+	}
+	return d.provoke(ctx, window, ping, limit, func(event xgb.Event) bool {
 		pong, ok := event.(xproto.ClientMessageEvent)
 		return ok && pong.Type == d.atoms.protocols && pong.Data.Data32[0] == uint32(d.atoms.ping) && pong.Data.Data32[1] == serial
-	}, 0, message(window, d.atoms.protocols, uint32(d.atoms.ping), serial, uint32(window)))
+	})
 }
 
-// awaitRepaint stands in for a ping, which xterm and its like do not answer. It
+// repaint stands in for a ping, which xterm and its like do not answer. It
 // says that a window's top row of pixels needs painting, and waits for the paint.
 // That row is a margin, which the echo of typed text does not touch.
-func (d *Devices) awaitRepaint(ctx context.Context, window xproto.Window) error {
+func (d *Devices) repaint(ctx context.Context, window xproto.Window) (answered bool, err error) {
 	size, err := reply(ctx, xproto.GetGeometry(d.conn, xproto.Drawable(window)).Reply)
 	if err != nil {
-		return unlessVanished(err)
+		return false, unlessVanished(err)
 	}
 	canvas, err := d.innermostAt(ctx, window, int(size.Width/2), int(size.Height/2))
 	if err != nil {
-		return err
+		return false, err
 	}
 	created := damage.Create(d.conn, d.paint, xproto.Drawable(canvas), damage.ReportLevelRawRectangles).Sequence
 	defer damage.Destroy(d.conn, d.paint)
-	_, err = d.provoke(ctx, canvas, briefly, func(event xgb.Event) bool {
+	return d.provoke(ctx, canvas, xproto.ExposeEvent{Window: canvas, Width: size.Width, Height: 1}, briefly, func(event xgb.Event) bool {
 		painted, ok := event.(damage.NotifyEvent)
 		// What is numbered up to the watch's creation is old paint.
 		return ok && painted.Area.Y <= 0 && int16(painted.Sequence-created) > 0
-	}, xproto.EventMaskExposure, string(xproto.ExposeEvent{Window: canvas, Width: size.Width, Height: 1}.Bytes()))
-	return err
+	})
 }
 
 // provoke sends a window an event, and reports whether the reaction came, or the
 // window went away, within the limit.
-func (d *Devices) provoke(ctx context.Context, window xproto.Window, limit time.Duration, reaction func(xgb.Event) bool, mask uint32, event string) (bool, error) {
+func (d *Devices) provoke(ctx context.Context, window xproto.Window, cue xgb.Event, limit time.Duration, reaction func(xgb.Event) bool) (bool, error) {
 	d.listen(window, xproto.EventMaskStructureNotify)
 	defer d.listen(window, 0)
 	reacted, stop := d.expect(func(event xgb.Event) bool {
@@ -116,7 +119,7 @@ func (d *Devices) provoke(ctx context.Context, window xproto.Window, limit time.
 		return ok && destroyed.Window == window || reaction(event)
 	})
 	defer stop()
-	sent := xproto.SendEventChecked(d.conn, false, window, mask, event)
+	sent := xproto.SendEventChecked(d.conn, false, window, xproto.EventMaskNoEvent, string(cue.Bytes())) // to its maker
 	if _, err := reply(ctx, func() (any, error) { return nil, sent.Check() }); err != nil {
 		return true, unlessVanished(err)
 	}
@@ -131,27 +134,15 @@ func (d *Devices) awaitClicks(ctx context.Context) error {
 		if !d.clicked {
 			return nil
 		}
-		answered, err := d.askManager(ctx)
-		if err != nil {
+		if err := d.server.AwaitManager(ctx); err != nil {
 			return err
 		}
 		pointer, err := reply(ctx, xproto.QueryPointer(d.conn, d.root).Reply)
 		if err != nil {
 			return err
 		}
-		d.clicked = answered && pointer.Mask&buttonMask&^d.buttons != 0 // frozen at a later press
+		d.clicked = pointer.Mask&buttonMask&^d.buttons != 0 // frozen at a later press
 	}
 	d.clicked = false // a viewer holds a button
 	return nil
-}
-
-// askManager makes a round trip to the window manager, with a harmless question.
-func (d *Devices) askManager(ctx context.Context) (answered bool, err error) {
-	met, stop := d.expect(func(event xgb.Event) bool {
-		changed, ok := event.(xproto.PropertyNotifyEvent)
-		return ok && changed.Window == d.probe && changed.Atom == d.atoms.extents
-	})
-	defer stop()
-	xproto.SendEvent(d.conn, false, d.root, xproto.EventMaskSubstructureRedirect, message(d.probe, d.atoms.askExtents))
-	return d.await(ctx, met, briefly)
 }

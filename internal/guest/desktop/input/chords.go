@@ -26,8 +26,7 @@ func (d *Devices) Press(ctx context.Context, chord []keys.Key, count int, hold t
 			return err
 		}
 	}
-	_, err = k.noteReader(ctx)
-	return err
+	return k.noteReader(ctx)
 }
 
 // Holding calls do with a chord held.
@@ -52,8 +51,7 @@ func (d *Devices) Down(ctx context.Context, chord []keys.Key) error {
 		return err
 	}
 	k.hold(codes)
-	_, err = k.noteReader(ctx)
-	return err
+	return k.noteReader(ctx)
 }
 
 // Up releases those keys of a chord that are held.
@@ -73,34 +71,29 @@ func (d *Devices) resolve(ctx context.Context, chord []keys.Key) (k *keyboard, c
 	if k, err = d.readKeyboard(ctx); err != nil {
 		return nil, nil, err
 	}
-	codes, ok := k.codesOf(chord)
-	if !ok {
-		if err := k.recycle(ctx); err != nil {
-			return nil, nil, err
+	// A chord may have shift in it, so its spares give one keysym at both levels.
+	whole := func(key keys.Key) levels { return levels{xproto.Keysym(key.Keysym), xproto.Keysym(key.Keysym)} }
+	find := func(key keys.Key) (stroke, bool) {
+		if s, ok := k.strokes[xproto.Keysym(key.Keysym)]; ok && k.layout[s.code] != k.spares.bound[s.code] {
+			return s, true
 		}
-		if codes, ok = k.codesOf(chord); !ok {
-			return nil, nil, errNoSpare
+		code := slices.Index(k.layout[:], whole(key))
+		return stroke{code: xproto.Keycode(code)}, code >= 0
+	}
+	free := k.freeSpares()
+	var lacking []levels
+	for _, key := range chord {
+		if s, ok := find(key); ok {
+			free = slices.DeleteFunc(free, func(code xproto.Keycode) bool { return code == s.code })
+		} else {
+			lacking = append(lacking, whole(key))
 		}
 	}
-	return k, codes, nil
-}
-
-// codesOf fails if the free spares run out.
-func (k *keyboard) codesOf(chord []keys.Key) (codes []xproto.Keycode, ok bool) {
+	if err := k.bind(ctx, lacking, free); err != nil {
+		return nil, nil, err
+	}
 	for _, key := range chord {
-		keysym := xproto.Keysym(key.Keysym)
-		s, present := k.strokes[keysym]
-		// Shift is a part of a chord, so it must not choose between a spare's levels.
-		if whole := (levels{keysym, keysym}); !present || k.layout[s.code] == k.spares.bound[s.code] {
-			if code := slices.Index(k.layout[:], whole); code >= 0 {
-				s = stroke{code: xproto.Keycode(code)}
-			} else if len(k.spares.free) > 0 {
-				s = stroke{code: k.bind(whole)}
-			} else {
-				return nil, false
-			}
-		}
-		k.keep(s.code)
+		s, _ := find(key)
 		if s.shifted && !slices.Contains(codes, k.shiftKey()) {
 			codes = append(codes, k.shiftKey())
 		}
@@ -108,7 +101,7 @@ func (k *keyboard) codesOf(chord []keys.Key) (codes []xproto.Keycode, ok bool) {
 			codes = append(codes, s.code)
 		}
 	}
-	return codes, true
+	return k, codes, nil
 }
 
 // hold presses keys, and returns how to release those that it pressed.

@@ -18,20 +18,22 @@ import (
 
 // Devices are a display's pointer and keyboard. They serve one caller at a time.
 type Devices struct {
-	conn  *xgb.Conn
-	root  xproto.Window
-	probe xproto.Window // ours, and never shown
-	paint damage.Damage // the id that each awaitRepaint uses
-	atoms struct{ protocols, ping, askExtents, extents, dragSelection xproto.Atom }
+	server *display.Server
+	conn   *xgb.Conn
+	root   xproto.Window
+	paint  damage.Damage // the id that each repaint uses
+	other  otherKeyboard
+	atoms  struct{ protocols, ping, dragSelection xproto.Atom }
 
 	mu      sync.Mutex
 	awaited map[*expectation]bool
 	gone    chan struct{}
 
-	buttons uint16 // the mask of those that we hold
-	clicked bool   // since the window manager last caught up
-	pings   uint32
-	spares  spares
+	buttons   uint16 // the mask of those that we hold
+	clicked   bool   // since the window manager last caught up
+	lastPress time.Time
+	pings     uint32
+	spares    spares
 }
 
 // patience is how long the X server, or a program that must answer, may take.
@@ -44,43 +46,29 @@ func Open(server *display.Server) (*Devices, error) {
 		return nil, err
 	}
 	d := &Devices{
-		conn: conn, root: xproto.Setup(conn).DefaultScreen(conn).Root,
-		awaited: map[*expectation]bool{}, gone: make(chan struct{}), spares: newSpares(),
+		server: server, conn: conn, root: xproto.Setup(conn).DefaultScreen(conn).Root,
+		awaited: map[*expectation]bool{}, gone: make(chan struct{}),
+		spares: spares{bound: map[xproto.Keycode]levels{}, readers: map[xproto.Window]bool{}},
 	}
 	go d.readEvents()
-	if err := d.setUp(context.Background()); err != nil {
+	if err := d.setUp(); err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *Devices) setUp(ctx context.Context) (err error) {
-	if d.probe, err = xproto.NewWindowId(d.conn); err != nil {
-		return err
-	}
+func (d *Devices) setUp() (err error) {
+	d.listen(d.root, xproto.EventMaskSubstructureNotify) // for the answers to pings
 	if d.paint, err = damage.NewDamageId(d.conn); err != nil {
 		return err
 	}
-	xproto.CreateWindow(d.conn, 0, d.probe, d.root, 0, 0, 1, 1, 0, xproto.WindowClassInputOnly, 0,
-		xproto.CwEventMask, []uint32{xproto.EventMaskPropertyChange})
-	d.listen(d.root, xproto.EventMaskSubstructureNotify) // for the answers to pings
-
-	cookies := map[*xproto.Atom]xproto.InternAtomCookie{}
-	for name, atom := range map[string]*xproto.Atom{
+	if d.other, err = d.findOtherKeyboard(context.Background()); err != nil {
+		return err
+	}
+	return display.Intern(d.conn, map[string]*xproto.Atom{
 		"WM_PROTOCOLS": &d.atoms.protocols, "_NET_WM_PING": &d.atoms.ping, "XdndSelection": &d.atoms.dragSelection,
-		"_NET_REQUEST_FRAME_EXTENTS": &d.atoms.askExtents, "_NET_FRAME_EXTENTS": &d.atoms.extents,
-	} {
-		cookies[atom] = xproto.InternAtom(d.conn, false, uint16(len(name)), name)
-	}
-	for atom, cookie := range cookies {
-		interned, err := reply(ctx, cookie.Reply)
-		if err != nil {
-			return err
-		}
-		*atom = interned.Atom
-	}
-	return nil
+	})
 }
 
 // Close disconnects. What is held stays held.

@@ -23,6 +23,9 @@ const (
 	hoverBeats = 20 // over the target, for it to say that it takes the drop
 )
 
+// doubleClick is the time in which a second press selects a word, and drags nothing.
+const doubleClick = 550 * time.Millisecond
+
 // Drag presses a button at the first point, passes the others and releases it at
 // the last.
 func (d *Devices) Drag(ctx context.Context, path []image.Point, button string) error {
@@ -33,6 +36,9 @@ func (d *Devices) Drag(ctx context.Context, path []image.Point, button string) e
 	if len(path) < 2 {
 		return api.Errorf(api.Invalid, "a drag needs at least two points")
 	}
+	if err := d.pause(ctx, min(doubleClick-time.Since(d.lastPress), doubleClick)); err != nil {
+		return err
+	}
 	g := drag{Devices: d}
 	for _, end := range []image.Point{path[0], path[len(path)-1]} {
 		if err := g.paceBy(ctx, end); err != nil {
@@ -40,7 +46,7 @@ func (d *Devices) Drag(ctx context.Context, path []image.Point, button string) e
 		}
 	}
 	// Drag-and-drop begins when the source takes this selection.
-	xfixes.SelectSelectionInput(d.conn, d.probe, d.atoms.dragSelection, xfixes.SelectionEventMaskSetSelectionOwner)
+	xfixes.SelectSelectionInput(d.conn, d.root, d.atoms.dragSelection, xfixes.SelectionEventMaskSetSelectionOwner)
 	carrying, stop := d.expect(func(event xgb.Event) bool {
 		taken, ok := event.(xfixes.SelectionNotifyEvent)
 		return ok && taken.Owner != xproto.WindowNone

@@ -72,8 +72,3 @@ func (d *Devices) pause(ctx context.Context, length time.Duration) error {
 func (d *Devices) listen(window xproto.Window, mask uint32) {
 	xproto.ChangeWindowAttributes(d.conn, window, xproto.CwEventMask, []uint32{mask})
 }
-
-func message(about xproto.Window, kind xproto.Atom, data ...uint32) string {
-	words := xproto.ClientMessageDataUnionData32New(append(data, make([]uint32, 5-len(data))...))
-	return string(xproto.ClientMessageEvent{Format: 32, Window: about, Type: kind, Data: words}.Bytes())
-}

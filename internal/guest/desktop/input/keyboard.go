@@ -70,7 +70,6 @@ func (d *Devices) readKeyboard(ctx context.Context) (*keyboard, error) {
 		return nil, err
 	}
 	k.index()
-	k.dropTakenSpares()
 	return k, nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"image"
+	"slices"
+	"time"
 
 	"github.com/jezek/xgb/xproto"
 
@@ -19,6 +21,10 @@ const (
 	wheelLeft
 	wheelRight
 )
+
+// clickGap is between the clicks of a series. Chromium takes two in the same
+// millisecond for one, and scrolls short when the wheel's come in a burst.
+const clickGap = 5 * time.Millisecond
 
 func parseButton(name string) (byte, error) {
 	button, ok := buttons[cmp.Or(name, "left")]
@@ -54,8 +60,7 @@ func (d *Devices) Click(ctx context.Context, at *image.Point, button string, cou
 		return err
 	}
 	d.moveTo(at)
-	d.click(number, max(count, 1))
-	return d.sync(ctx)
+	return d.click(ctx, slices.Repeat([]byte{number}, max(count, 1)))
 }
 
 // Button presses or releases a button, at a point or where the pointer is.
@@ -72,11 +77,8 @@ func (d *Devices) Button(at *image.Point, button string, down bool) error {
 // Scroll turns the wheel by dx clicks to the right and dy down.
 func (d *Devices) Scroll(ctx context.Context, at *image.Point, dx, dy int) error {
 	d.moveTo(at)
-	d.click(wheelDown, dy)
-	d.click(wheelUp, -dy)
-	d.click(wheelRight, dx)
-	d.click(wheelLeft, -dx)
-	return d.sync(ctx)
+	turns := func(button byte, count int) []byte { return slices.Repeat([]byte{button}, max(count, 0)) }
+	return d.click(ctx, slices.Concat(turns(wheelDown, dy), turns(wheelUp, -dy), turns(wheelRight, dx), turns(wheelLeft, -dx)))
 }
 
 func (d *Devices) moveTo(at *image.Point) {
@@ -85,18 +87,25 @@ func (d *Devices) moveTo(at *image.Point) {
 	}
 }
 
-func (d *Devices) click(button byte, count int) {
-	for range count {
+// click clicks each button in turn, and syncs.
+func (d *Devices) click(ctx context.Context, series []byte) error {
+	for i, button := range series {
+		if i > 0 {
+			if err := cmp.Or(d.sync(ctx), d.pause(ctx, clickGap)); err != nil {
+				return err
+			}
+		}
 		d.setButton(button, true)
 		d.setButton(button, false)
 	}
+	return d.sync(ctx)
 }
 
 func (d *Devices) setButton(button byte, down bool) {
 	mask := uint16(xproto.ButtonMask1) << (button - 1) & buttonMask
 	if down {
 		d.fake(xproto.ButtonPress, button, image.Point{})
-		d.buttons, d.clicked = d.buttons|mask, true
+		d.buttons, d.clicked, d.lastPress = d.buttons|mask, true, time.Now()
 	} else {
 		d.fake(xproto.ButtonRelease, button, image.Point{})
 		d.buttons &^= mask

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -30,11 +31,7 @@ func (d *Devices) Type(ctx context.Context, text string, delay time.Duration) er
 	restore := k.neutralize()
 	err = k.typeAll(ctx, keysyms, delay)
 	restore()
-	if err != nil {
-		return err
-	}
-	_, err = k.noteReader(ctx)
-	return err
+	return cmp.Or(err, d.sync(ctx))
 }
 
 func keysymsOf(text string) (keysyms []xproto.Keysym, err error) {
@@ -53,60 +50,63 @@ func keysymsOf(text string) (keysyms []xproto.Keysym, err error) {
 
 // typeAll types in runs, and lets the programs catch up between them.
 func (k *keyboard) typeAll(ctx context.Context, text []xproto.Keysym, delay time.Duration) error {
-	if _, err := k.noteReader(ctx); err != nil {
-		return err
-	}
 	var gap time.Duration
-	for recycled := false; ; recycled = true {
-		run := k.prepare(text[:min(len(text), maxRun)])
-		for _, s := range run {
+	for len(text) > 0 {
+		run, err := k.prepare(ctx, text[:min(len(text), maxRun)])
+		if err != nil {
+			return err
+		}
+		if err := k.noteReader(ctx); err != nil {
+			return err
+		}
+		for _, keysym := range run {
 			if err := k.pause(ctx, gap); err != nil {
 				return err
 			}
-			k.strike(s)
+			k.strike(k.strokes[keysym])
 			gap = delay
 		}
-		if text = text[len(run):]; len(text) == 0 {
-			return nil
-		} else if recycled && len(run) == 0 {
-			return errNoSpare
-		}
-		if err := k.recycle(ctx); err != nil {
+		if err := k.noteReader(ctx); err != nil { // the keys may have moved the focus
 			return err
 		}
+		if text = text[len(run):]; len(text) > 0 {
+			if err := k.awaitReaders(ctx); err != nil {
+				return err
+			}
+		}
 	}
+	return nil
 }
 
-// prepare returns the strokes for as long a start of text as the free spares allow.
-// It binds all that they need at once, two keysyms to a spare, since each change
-// that a program sees between keys makes it fetch the whole keymap.
-func (k *keyboard) prepare(text []xproto.Keysym) (run []stroke) {
+// prepare returns as long a start of text as the spares allow, and binds what the
+// layout lacks for it, two keysyms to a spare.
+func (k *keyboard) prepare(ctx context.Context, text []xproto.Keysym) (run []xproto.Keysym, err error) {
+	free := k.freeSpares()
 	var lacking []xproto.Keysym
-	for i, keysym := range text {
-		s, present := k.strokes[keysym]
-		needed, free := len(lacking), len(k.spares.free)
-		if !present && !slices.Contains(lacking, keysym) {
-			needed++
-		} else if present && slices.Contains(k.spares.free, s.code) {
-			free--
-		}
-		if needed > 2*free {
-			text = text[:i]
-			break
-		}
-		if present {
-			k.keep(s.code)
-		} else if needed > len(lacking) {
+	for _, keysym := range text {
+		if s, present := k.strokes[keysym]; present {
+			if i := slices.Index(free, s.code); i >= 0 {
+				if len(lacking) > 2*(len(free)-1) {
+					break
+				}
+				free = slices.Delete(free, i, i+1) // it must stay as it is
+			}
+		} else if !slices.Contains(lacking, keysym) {
+			if len(lacking) == 2*len(free) {
+				break
+			}
 			lacking = append(lacking, keysym)
 		}
+		run = append(run, keysym)
 	}
+	if len(run) == 0 {
+		return nil, errNoSpare
+	}
+	var pairs []levels
 	for pair := range slices.Chunk(lacking, 2) {
-		k.bind(levels{pair[0], pair[len(pair)-1]})
+		pairs = append(pairs, levels{pair[0], pair[len(pair)-1]})
 	}
-	for _, keysym := range text {
-		run = append(run, k.strokes[keysym])
-	}
-	return run
+	return run, k.bind(ctx, pairs, free)
 }
 
 func (k *keyboard) strike(s stroke) {
