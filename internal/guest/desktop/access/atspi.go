@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"image"
+	"slices"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -53,7 +54,10 @@ func (s states) has(state states) bool { return s&state != 0 }
 // patience is how long a program may leave a call unanswered.
 const patience = 3 * time.Second
 
-var errHung = api.Errorf(api.TimedOut, "the program did not answer for %s", patience)
+var (
+	errHung    = errors.New("the program does not answer")
+	errUnasked = errors.New("there is nobody to ask")
+)
 
 // client asks one program about its objects. Objects vanish at any time and lack
 // interfaces at will, so a refused question has the zero answer. After one that
@@ -72,8 +76,8 @@ func newClient(ctx context.Context, conn *dbus.Conn) client {
 func (c client) hung() bool { return errors.Is(context.Cause(c.ctx), errHung) }
 
 func (c client) call(o object, method string, args ...any) *dbus.Call {
-	if err := c.ctx.Err(); err != nil {
-		return &dbus.Call{Err: err}
+	if c.ctx.Err() != nil || !o.exists() {
+		return &dbus.Call{Err: errUnasked}
 	}
 	defer time.AfterFunc(patience, func() { c.cancel(errHung) }).Stop()
 	return c.conn.Object(o.Owner, o.Path).CallWithContext(c.ctx, method, 0, args...)
@@ -143,24 +147,49 @@ func (c client) text(o object) string {
 	return text
 }
 
-// children returns o's children. A table makes its cells on demand and may have
-// millions, so of such a one it returns those around the given point.
-func (c client) children(o object, s states, around image.Point) (children []object) {
-	var count int32
-	if s.has(stateManyChildren) {
-		count = property[int32](c, o, "Accessible", "ChildCount")
+// children returns o's children. If they are many, as on a long page, it has the
+// program leave out those that are not showing, which saves a question for each.
+func (c client) children(o object) []object {
+	all := ask[[]object](c, o, "Accessible.GetChildren")
+	if len(all) <= manyChildren {
+		return all
 	}
-	if count <= maxCells {
-		return ask[[]object](c, o, "Accessible.GetChildren")
+	const matchAll, inOrder, noLimit, descend = 1, uint32(1), int32(0), false
+	rule := struct {
+		States          []int32
+		StateMatch      int32
+		Attributes      map[string]string
+		AttributeMatch  int32
+		Roles           []int32
+		RoleMatch       int32
+		Interfaces      []string
+		InterfacesMatch int32
+		Invert          bool
+	}{[]int32{int32(stateShowing), 0}, matchAll, nil, matchAll, nil, matchAll, nil, matchAll, false}
+	var showing []object
+	if c.call(o, atspi+"Collection.GetMatches", rule, inOrder, noLimit, descend).Store(&showing) != nil {
+		return all
 	}
-	var first int32
-	if hit := ask[object](c, o, "Component.GetAccessibleAtPoint", int32(around.X), int32(around.Y), screenCoordinates); hit.exists() {
-		first = min(max(ask[int32](c, hit, "Accessible.GetIndexInParent")-maxCells/2, 0), count-maxCells)
+	return showing
+}
+
+// selection returns the name of what is chosen in a combo box, or in its menu.
+func (c client) selection(o object) string {
+	for range 2 {
+		if c.implements(o, "Selection") {
+			if chosen := ask[object](c, o, "Selection.GetSelectedChild", int32(0)); chosen.exists() {
+				return c.name(chosen)
+			}
+		}
+		o = ask[object](c, o, "Accessible.GetChildAtIndex", int32(0))
 	}
-	for i := range int32(maxCells) {
-		children = append(children, ask[object](c, o, "Accessible.GetChildAtIndex", first+i))
-	}
-	return children
+	return ""
+}
+
+// implements is asked first because GTK logs a failed assertion for each call of
+// an interface that an object lacks.
+func (c client) implements(o object, iface string) bool {
+	return slices.Contains(ask[[]string](c, o, "Accessible.GetInterfaces"), atspi+iface)
 }
 
 func (o object) exists() bool { return o.Owner != "" && o.Path != nullPath }

@@ -83,8 +83,9 @@ func (f frame) likeness(window api.Window) (score int) {
 }
 
 const (
-	maxBorder = 64 // pixels around a window, title included
-	alike     = 4  // two signs
+	maxBorder   = 64 // pixels around a window, title included
+	titleHeight = 28 // pixels, in our theme
+	alike       = 4  // two signs
 )
 
 // outline flattens nodes into elements.
@@ -122,9 +123,19 @@ func (o *outline) addWindows(frames []frame, only *api.Window, all []api.Window)
 			o.addWindow(window, matched[window.ID])
 		}
 		if !window.Minimized {
-			o.above = append(o.above, rectangle(window.Rect))
+			o.above = append(o.above, withTitle(window, matched[window.ID]))
 		}
 	}
+}
+
+// withTitle returns all that a window covers. Toolkits count its title bar in.
+func withTitle(window api.Window, n *node) image.Rectangle {
+	area := rectangle(window.Rect)
+	if n != nil {
+		return area.Union(n.bounds)
+	}
+	area.Min.Y -= titleHeight
+	return area
 }
 
 // addWindow gives the window's id as its value, for the actions that take one.
@@ -160,7 +171,7 @@ func (o *outline) add(n *node, depth int, said string) {
 			Name: n.name, Value: n.value, States: n.states.names(n.role),
 			Bounds: &api.Rect{X: n.bounds.Min.X, Y: n.bounds.Min.Y, Width: n.bounds.Dx(), Height: n.bounds.Dy()},
 		}
-		if n.role.is(control) && slices.ContainsFunc(o.above, n.bounds.Min.Add(n.bounds.Max).Div(2).In) {
+		if n.role.is(control) && slices.ContainsFunc(o.above, middle(n.bounds).In) {
 			element.States = append(element.States, covered)
 		}
 		o.append(element)
@@ -181,5 +192,7 @@ func (o *outline) append(element api.Element) {
 	}
 	o.elements = append(o.elements, element)
 }
+
+func middle(r image.Rectangle) image.Point { return r.Min.Add(r.Max).Div(2) }
 
 func rectangle(r api.Rect) image.Rectangle { return image.Rect(r.X, r.Y, r.X+r.Width, r.Y+r.Height) }

@@ -18,12 +18,14 @@ import (
 
 // Bounds on a walk.
 const (
-	walkLimit  = 15 * time.Second
-	maxVisits  = 5 * api.MaxElements // objects of one program, with those that are hidden or pruned
-	maxDepth   = 200
-	maxCells   = 1000 // of one table
-	maxText    = 4000 // characters of one name or value
-	maxPending = 32   // questions that one program has yet to answer
+	walkLimit    = 15 * time.Second
+	maxVisits    = 5 * api.MaxElements // objects of one program, with those that are hidden or pruned
+	maxDepth     = 200
+	maxCells     = 200 // of a table that is read whole
+	manyChildren = 50
+	maxGap       = 40     // cells in a row that are out of view, as when columns are
+	maxText      = 10_000 // characters of one name or value
+	maxPending   = 32     // questions that one program has yet to answer
 )
 
 var everywhere = image.Rect(0, 0, math.MaxInt16, math.MaxInt16)
@@ -44,7 +46,7 @@ type walk struct {
 	client
 	program
 	helpers errgroup.Group
-	seen    sync.Map // objects, since a broken tree may have cycles
+	seen    sync.Map // objects, since some are listed twice, and a broken tree may have cycles
 	visits  atomic.Int32
 	cut     atomic.Bool
 }
@@ -52,13 +54,16 @@ type walk struct {
 // windows returns the program's windows, menus and tooltips.
 func (w *walk) windows() []*node {
 	w.helpers.SetLimit(maxPending)
-	return w.visitAll(w.children(w.root, 0, image.Point{}), everywhere, 0)
+	return w.visitAll(w.children(w.root), everywhere, 0)
 }
 
 func (w *walk) visitAll(objects []object, view image.Rectangle, depth int) []*node {
 	nodes := make([]*node, len(objects))
 	var pending sync.WaitGroup
 	for i, o := range objects {
+		if _, again := w.seen.LoadOrStore(o, nil); again {
+			continue
+		}
 		if w.visits.Add(1) > maxVisits || depth > maxDepth {
 			w.cut.Store(true)
 			break
@@ -79,9 +84,6 @@ func (w *walk) visitAll(objects []object, view image.Rectangle, depth int) []*no
 
 // visit returns nil for an object that is not showing.
 func (w *walk) visit(o object, view image.Rectangle, depth int) *node {
-	if _, again := w.seen.LoadOrStore(o, nil); again || !o.exists() {
-		return nil
-	}
 	n := &node{object: o, states: w.states(o)}
 	if !n.states.has(stateShowing) {
 		return nil
@@ -96,13 +98,36 @@ func (w *walk) visit(o object, view image.Rectangle, depth int) *node {
 		view = n.bounds
 	}
 	if !n.role.is(secret) {
-		centre := n.bounds.Min.Add(n.bounds.Max).Div(2)
-		n.children = w.visitAll(w.children(o, n.states, centre), view, depth+1)
+		n.children = w.visitAll(w.childrenInView(n), view, depth+1)
 	}
 	if !n.bounds.Empty() {
 		w.describe(n)
 	}
 	return n
+}
+
+// childrenInView returns n's children. A table makes its cells on demand and may have
+// millions, so of a long one it returns the headers and the cells in view.
+func (w *walk) childrenInView(n *node) []object {
+	if !n.states.has(stateManyChildren) || property[int32](w.client, n.object, "Accessible", "ChildCount") <= maxCells {
+		return w.children(n.object)
+	}
+	at := middle(n.bounds)
+	hit := ask[object](w.client, n.object, "Component.GetAccessibleAtPoint", int32(at.X), int32(at.Y), screenCoordinates)
+	index := ask[int32](w.client, hit, "Accessible.GetIndexInParent")
+	before := w.cellsInView(n, index-1, -1)
+	slices.Reverse(before)
+	return slices.Concat(w.cellsInView(n, 0, 1), before, w.cellsInView(n, index, 1))
+}
+
+func (w *walk) cellsInView(table *node, index, step int32) (cells []object) {
+	for gap := 0; gap < maxGap && index >= 0 && len(cells) < api.MaxElements; index += step {
+		cell := ask[object](w.client, table.object, "Accessible.GetChildAtIndex", index)
+		if gap++; w.extents(cell).Overlaps(table.bounds) {
+			cells, gap = append(cells, cell), 0
+		}
+	}
+	return cells
 }
 
 // describe finds n's value, and a name if it has none of its own.
@@ -116,6 +141,9 @@ func (w *walk) describe(n *node) {
 	case n.name == "" && n.role.name != "" && len(n.children) == 0 && w.implements(n.object, "Text"):
 		n.name = w.text(n.object)
 	}
+	if n.value == "" && n.role.name == "combobox" {
+		n.value = tidy(w.selection(n.object))
+	}
 	if n.name == "" && n.role.is(control) {
 		n.name = cmp.Or(
 			w.label(n.object),
@@ -124,12 +152,6 @@ func (w *walk) describe(n *node) {
 		)
 	}
 	n.name = strings.TrimSpace(tidy(n.name))
-}
-
-// implements is asked first because GTK logs a failed assertion for each call of
-// an interface that an object lacks.
-func (c client) implements(o object, iface string) bool {
-	return slices.Contains(ask[[]string](c, o, "Accessible.GetInterfaces"), atspi+iface)
 }
 
 // tidy drops the characters that stand for children, and bounds the rest.
