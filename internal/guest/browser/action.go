@@ -117,6 +117,7 @@ func (a *action) onPage(ctx context.Context, v verb) (err error) {
 		}
 	}()
 
+	t.awaitRestored(ctx)
 	if v.input {
 		if err := a.timed(ctx, t.input.take); err != nil {
 			return err

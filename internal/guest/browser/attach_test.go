@@ -30,6 +30,7 @@ func exchange(t *testing.T, client *Client, session, method string, p params) de
 }
 
 func TestAttach(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	d.do(open(s.page("/", "here")))
 	_, tab := d.instance().snapshot()

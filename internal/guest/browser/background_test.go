@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -29,6 +28,7 @@ var idle = flag.Duration("idle", 0, "how long TestNoBackgroundRequests leaves th
 // offline and tries little. Every address is then the namespace's own.
 const makeWorld = `ip link set lo up
 	ip link add out type veth peer name far
+	for end in out far; do ip link set $end addrgenmode none; done # an address that came late would fail loads
 	ip address add 192.0.2.2/24 dev out
 	ip link set out up
 	ip link set far up
@@ -51,9 +51,6 @@ func inOwnWorld(t *testing.T) bool {
 	}
 	return false
 }
-
-// servicePrefix is what the look-up of an HTTPS record puts before a name.
-var servicePrefix = regexp.MustCompile(`^_\d+\._https\.`)
 
 // traffic is every name that was looked up, and every port that was sent to.
 type traffic struct {
@@ -81,7 +78,7 @@ func watchTraffic(t *testing.T) *traffic {
 	t.Cleanup(func() { _ = names.Close() })
 	server := dns.Server{PacketConn: names, Handler: dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
 		question, reply := query.Question[0], new(dns.Msg).SetReply(query)
-		tr.note("name " + strings.TrimPrefix(question.Name, servicePrefix.FindString(question.Name)))
+		tr.note("name " + question.Name)
 		if question.Name == "shop.example.com." && question.Qtype == dns.TypeA {
 			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: net.IPv4(127, 0, 0, 1)}}
 		}
@@ -110,6 +107,7 @@ func watchTraffic(t *testing.T) *traffic {
 }
 
 func TestNoBackgroundRequests(t *testing.T) {
+	t.Parallel()
 	if !inOwnWorld(t) {
 		return
 	}

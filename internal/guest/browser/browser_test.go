@@ -34,14 +34,15 @@ func TestProgram(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "browser")
 	config.Env = append(config.Env, "FUMEHOOD_BROWSER="+program)
 	d := drive(t, config)
-	if err := d.fails(verbOnly(api.BrowserURL), api.Unsupported, program); !strings.Contains(err.Hint, "chromium") {
-		t.Errorf("the hint %q names no package", err.Hint)
+	if hint := d.fails(verbOnly(api.BrowserURL), api.Unsupported, program); !strings.Contains(hint, "chromium") {
+		t.Errorf("the hint %q names no package", hint)
 	}
 	must(t, os.WriteFile(program, []byte("#!/bin/sh\necho no such library; exit 127"), 0o700))
 	d.fails(verbOnly(api.BrowserURL), api.Unavailable, "exit status 127; no such library")
 }
 
 func TestCrashes(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	page := s.page("/", "<title>Page</title>here")
 	d.do(open(page))
@@ -49,16 +50,21 @@ func TestCrashes(t *testing.T) {
 	_, tab := d.instance().snapshot()
 	tab.session.Post("Page.crash", nil)
 	d.fails(eval("new Promise(() => {})"), api.Crashed, "tab t1 crashed")
-	d.do(waitForText("here"))
+	d.expect("document.title", `"Page"`)
 
 	d.kill()
 	d.fails(verbOnly(api.BrowserURL), api.Crashed, "the browser crashed: signal: killed")
-	d.do(waitForText("here"))
+	d.expect("document.title", `"Page"`)
 	equal(t, "tabs", quote(d.do(verbOnly(api.BrowserTabs)).Tabs), quote([]api.Tab{{ID: "t3", URL: page, Title: "Page", Current: true}}))
 
 	for d.restarts.spend() {
 		continue
 	}
+	_, tab = d.instance().snapshot()
+	tab.session.Post("Page.crash", nil)
+	d.fails(eval("new Promise(() => {})"), api.Crashed, "tab t3 crashed")
+	d.expect("location.href", `"about:blank"`)
+
 	d.kill()
 	d.fails(verbOnly(api.BrowserURL), api.Crashed, "signal: killed")
 	if d.instance() != nil {
@@ -68,6 +74,7 @@ func TestCrashes(t *testing.T) {
 }
 
 func TestCancelAndClose(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	d.do(open(s.page("/", "here")))
 	start := func(ctx context.Context, path string) chan error {
@@ -96,6 +103,7 @@ func TestCancelAndClose(t *testing.T) {
 }
 
 func TestState(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	page := s.page("/", "here")
 	for _, origin := range []string{s.url, s.other} {
@@ -152,6 +160,7 @@ func pressWithControl(t *testing.T, server *display.Server, key byte) {
 }
 
 func TestDesktop(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	d, server := onDesktop(t)
 	current := func(id string) func() bool {

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -27,14 +28,12 @@ func (a *action) click(ctx context.Context) error {
 	return a.following(ctx, f, func() error { return a.tab.clickAt(ctx, at) })
 }
 
-func (t *tab) clickAt(ctx context.Context, at point) error {
-	// A button that is pressed must be released, whatever has become of ctx.
-	t.session.Post("Input.dispatchMouseEvent", params{"type": "mousePressed", "x": at.X, "y": at.Y, "button": "left", "buttons": 1, "clickCount": 1})
-	release := params{"type": "mouseReleased", "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}
-	if ctx.Err() != nil {
-		t.session.Post("Input.dispatchMouseEvent", release)
+// clickAt releases the button whatever becomes of ctx.
+func (t *tab) clickAt(ctx context.Context, at point) (err error) {
+	for _, kind := range []string{"mousePressed", "mouseReleased"} {
+		err = cmp.Or(err, t.session.Insist(ctx, "Input.dispatchMouseEvent", params{"type": kind, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}))
 	}
-	return t.session.Call(ctx, "Input.dispatchMouseEvent", release, nil)
+	return err
 }
 
 // hover puts the pointer on a node that is at rest, and returns where that is.

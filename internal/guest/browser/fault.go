@@ -15,9 +15,10 @@ import (
 
 // Faults of a load, as Chromium names them.
 const (
-	aborted    = "net::ERR_ABORTED"
-	emptyError = "net::ERR_HTTP_RESPONSE_CODE_FAILURE" // a status of 400 or more, with no body
-	timedOut   = "net::ERR_TIMED_OUT"
+	aborted      = "net::ERR_ABORTED"
+	emptyError   = "net::ERR_HTTP_RESPONSE_CODE_FAILURE" // a status of 400 or more, with no body
+	signInNeeded = "net::ERR_INVALID_AUTH_CREDENTIALS"
+	timedOut     = "net::ERR_TIMED_OUT"
 )
 
 // passing reports whether a fault is of the kind that comes and goes.
@@ -48,6 +49,9 @@ func (l load) failure(d *denial, tries int) error {
 	message += ": " + cmp.Or(l.fault, fmt.Sprint("status ", l.status))
 	if d != nil {
 		return api.Errorf(api.PageFailed, "%s, since the sandbox's policy denies it (%s)", message, d.rule).WithHint("%s", d.hint)
+	}
+	if l.fault == signInNeeded {
+		return api.Errorf(api.PageFailed, "%s", message).WithHint("the server asks for a password: put USER:PASSWORD@ before the URL's host")
 	}
 	return api.Errorf(api.PageFailed, "%s", message)
 }

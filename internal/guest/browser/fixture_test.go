@@ -66,10 +66,19 @@ func (d driver) run(name string, test func(driver)) {
 	})
 }
 
-// impatient is for an action that is meant to time out.
-func (d driver) impatient() driver {
-	d.settings.Timeout = api.Duration(time.Second)
-	return d
+// timesOut gives an action ever more time, until it gets as far as the words say.
+func (d driver) timesOut(action api.BrowserAction, words string) {
+	d.t.Helper()
+	for limit := 250 * time.Millisecond; ; limit *= 2 {
+		d.settings.Timeout = api.Duration(limit)
+		_, err := d.try(action)
+		if err == nil || limit > 10*time.Second {
+			d.t.Fatalf("%s: got %v, want a timeout with %q", action.Type, err, words)
+		}
+		if strings.Contains(err.Error(), words) && (errors.Is(err, api.TimedOut) || action.Type == api.BrowserOpen) {
+			return
+		}
+	}
 }
 
 func (d driver) try(action api.BrowserAction) (api.BrowserResult, error) {
@@ -85,13 +94,13 @@ func (d driver) do(action api.BrowserAction) api.BrowserResult {
 	return result
 }
 
-func (d driver) fails(action api.BrowserAction, code api.Code, words string) *api.Error {
+func (d driver) fails(action api.BrowserAction, code api.Code, words string) (hint string) {
 	d.t.Helper()
 	_, err := d.try(action)
 	if !errors.Is(err, code) || !strings.Contains(err.Error(), words) {
 		d.t.Fatalf("%s: got %v, want %s with %q", action.Type, err, code, words)
 	}
-	return api.AsError(err)
+	return api.AsError(err).Hint
 }
 
 // expect compares a script's value with JSON.

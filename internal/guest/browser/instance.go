@@ -90,7 +90,7 @@ func (in *instance) setUp(ctx context.Context, pages []string) error {
 		if err != nil {
 			return err
 		}
-		t.session.Post("Page.navigate", params{"url": page})
+		in.update(func() { t.restore("Page.navigate", params{"url": page}) })
 	}
 	if len(pages) > 0 {
 		return in.closeTab(ctx, first)

@@ -41,6 +41,7 @@ func TestCompleteURL(t *testing.T) {
 }
 
 func TestNavigation(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	one, two := s.page("/one", `<title>One &amp; only</title><p id=x>first`), s.page("/two", `<title>Two</title>`)
 
@@ -85,11 +86,10 @@ func TestNavigation(t *testing.T) {
 	d.run("a server that never answers", func(d driver) {
 		d.do(open(one))
 		d.settings.Retries = new(1)
-		d.impatient().fails(open(s.silence("/silent")), api.PageFailed, "in 2 tries: net::ERR_TIMED_OUT after 1s")
+		d.timesOut(open(s.silence("/silent")), "in 2 tries: net::ERR_TIMED_OUT")
 		d.expect("document.title", `"One & only"`)
 	})
 	d.run("a picture that never comes", func(d driver) {
-		d.settings.Timeout = api.Duration(resourceGrace / 2)
 		s.silence("/picture")
 		equal(d.t, "status", d.do(open(s.page("/slow", `<img src=/picture><a href=/two>on</a>`))).Status, 200)
 		equal(d.t, "title", d.do(click("a")).Tab.Title, "Two")
@@ -101,8 +101,8 @@ func TestNavigation(t *testing.T) {
 			_ = os.Rename(d.config.Denials+".new", d.config.Denials)
 			panic(http.ErrAbortHandler)
 		})
-		err := d.fails(open(s.url+"/denied"), api.PageFailed, "did not load: net::ERR_EMPTY_RESPONSE, since the sandbox's policy denies it (rule: default)")
-		equal(d.t, "hint", err.Hint, "add --allow it")
+		hint := d.fails(open(s.url+"/denied"), api.PageFailed, "did not load: net::ERR_EMPTY_RESPONSE, since the sandbox's policy denies it (rule: default)")
+		equal(d.t, "hint", hint, "add --allow it")
 
 		s.HandleFunc("/broken", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 		d.fails(open(s.url+"/broken"), api.PageFailed, "in 3 tries") // that denial is old by now
@@ -112,6 +112,16 @@ func TestNavigation(t *testing.T) {
 			http.Error(w, "denied", http.StatusForbidden)
 		})
 		d.fails(open(s.url+"/refused"), api.PageFailed, "status 403, since the sandbox's policy denies it (rule: deny it)")
+	})
+	d.run("a password in the URL", func(d driver) {
+		s.HandleFunc("/private", func(w http.ResponseWriter, r *http.Request) {
+			if _, password, _ := r.BasicAuth(); password != "key" {
+				w.Header().Set("WWW-Authenticate", "Basic")
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+		})
+		d.fails(open(s.url+"/private"), api.PageFailed, signInNeeded)
+		equal(d.t, "status", d.do(open(strings.Replace(s.url, "//", "//ann:key@", 1)+"/private")).Status, 200)
 	})
 	d.run("dialogs", func(d driver) {
 		result := d.do(open(s.page("/asks", `<script>alert("hello"); onbeforeunload = (e) => e.preventDefault()</script>
@@ -136,6 +146,7 @@ func TestNavigation(t *testing.T) {
 }
 
 func TestAuthority(t *testing.T) {
+	t.Parallel()
 	serve := func(ca *authority.Authority, name string) string {
 		leaf, err := ca.Certificate(policy.Host{Name: name})
 		must(t, err)

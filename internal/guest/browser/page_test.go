@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fumehood/fumehood/api"
 )
 
 func TestReading(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	s.page("/inner", `<title>Inner</title><body style="margin:0"><button style="margin:10px; width:50px; height:20px">Far</button>`)
 	page := s.page("/", `<!doctype html><title>Shop</title><h1>Tea <b>room</b></h1><p hidden>secret</p>
@@ -64,7 +66,7 @@ func TestReading(t *testing.T) {
 		equal(d.t, "page", strings.Join(strings.Fields(d.do(verbOnly(api.BrowserText)).Text), " "), "Tea room Name Milk In shade slotted Far")
 		equal(d.t, "element", d.do(api.BrowserAction{Type: api.BrowserText, Selector: "i"}).Text, "shade")
 		d.do(waitForText("Far"))
-		d.impatient().fails(waitForText("secret"), api.TimedOut, `does not show "secret"`)
+		d.timesOut(waitForText("secret"), `does not show "secret"`)
 		d.do(eval(`document.body.innerHTML = "<pre>" + "éééééééé\n".repeat(70000); 0`))
 		if result := d.do(verbOnly(api.BrowserText)); !result.Partial || len(result.Text) > int(api.MaxText) {
 			d.t.Errorf("got %d bytes, and partial is %v", len(result.Text), result.Partial)
@@ -106,16 +108,20 @@ func TestReading(t *testing.T) {
 	})
 	d.run("endless scripts", func(d driver) {
 		for _, script := range []string{`for (;;);`, `new Promise(() => {})`} {
-			d.impatient().fails(eval(script), api.TimedOut, "the script did not finish")
+			d.timesOut(eval(script), "the script did not finish")
 			d.expect("1 + 1", "2")
 		}
-		d.do(open(s.page("/spins", `<button onclick="for (;;);">spin</button>`)))
-		d.impatient().fails(click("button"), api.TimedOut, "click timed out")
-		d.expect("1 + 1", "2")
+		d.do(open(s.page("/spins", `<button onclick="for (window.spun = true;;);">spin</button>`)))
+		for limit := time.Second / 2; string(d.do(eval("window.spun")).Value) != "true"; limit *= 2 {
+			hasty := d
+			hasty.settings.Timeout = api.Duration(limit)
+			hasty.fails(click("button"), api.TimedOut, "click timed out")
+		}
 	})
 }
 
 func TestInput(t *testing.T) {
+	t.Parallel()
 	t.Run("headless", func(t *testing.T) { testInput(headless(t)) })
 	t.Run("on a desktop", func(t *testing.T) {
 		d, _ := onDesktop(t)
@@ -138,7 +144,7 @@ func testInput(d driver) {
 			<div style="height:3000px"></div><button id=low>low</button><span id=words>some words</span><button id=off disabled>off</button>
 			<div id=host></div><script>host.attachShadow({mode: "open"}).innerHTML = "<button id=shaded>shaded</button>"</script>
 			<div id=veil style="position:fixed; inset:0"></div>`)))
-		d.impatient().fails(click("#low"), api.TimedOut, `"#low" is covered by <div id="veil">`)
+		d.timesOut(click("#low"), `"#low" is covered by <div id="veil">`)
 		d.fails(click("a[\"); alert(1"), api.Invalid, "not a CSS selector")
 		d.do(eval(`scrollTo(0, 0); setTimeout(() => { veil.remove(); off.disabled = false }, 200)`))
 		d.do(click("#off"))
@@ -171,7 +177,7 @@ func testInput(d driver) {
 		d.expect("line.value", `""`)
 		d.fails(fill("#day", "soon"), api.Invalid, "type date")
 		d.fails(fill("p", "x"), api.Invalid, "cannot be filled")
-		d.impatient().fails(fill("#pick", "Juice"), api.TimedOut, `no such option, but "Tea", "Coffee"`)
+		d.timesOut(fill("#pick", "Juice"), `no such option, but "Tea", "Coffee"`)
 	})
 	d.run("keys", func(d driver) {
 		d.do(open(s.page("/keys", `<form action=/echo><input name=q value=old></form>`)))
@@ -207,7 +213,7 @@ func testInput(d driver) {
 		}
 		equal(d.t, "files", listing(d.t, d.config.Downloads), "setup.exe,tool (1).tar.gz,tool (2).tar.gz,tool.tar.gz")
 		equal(d.t, "files at home", listing(d.t, home), "Downloads")
-		d.impatient().fails(wait, api.TimedOut, "no download")
+		d.timesOut(wait, "no download")
 	})
 }
 

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -56,13 +57,7 @@ func (t *tab) focusedFrame(ctx context.Context) (*frame, error) {
 // pressChord sends every event whatever becomes of ctx, so that no key stays down.
 func pressChord(ctx context.Context, to devtools.Session, chord []keys.Key) (err error) {
 	bits := map[string]int{"Alt": alt, "Control": control, "Meta": meta, "Shift": shift}
-	dispatch := func(event params) {
-		if err != nil || ctx.Err() != nil {
-			to.Post("Input.dispatchKeyEvent", event)
-		} else {
-			err = to.Call(ctx, "Input.dispatchKeyEvent", event, nil)
-		}
-	}
+	dispatch := func(event params) { err = cmp.Or(err, to.Insist(ctx, "Input.dispatchKeyEvent", event)) }
 	held := 0
 	for _, key := range chord {
 		held |= bits[key.DOMKey]

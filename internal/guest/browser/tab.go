@@ -3,7 +3,6 @@ package browser
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -13,7 +12,7 @@ const (
 	maxDialogs    = 20
 	maxDialogText = 2000
 	// answerTimeout is how long a page may take to answer before it counts as stuck.
-	answerTimeout = 500 * time.Millisecond
+	answerTimeout = time.Second
 )
 
 // tab is a page. The instance's lock guards what changes.
@@ -30,11 +29,12 @@ type tab struct {
 	chooser *chooser // the latest that the page asked for
 	popup   *tab     // the latest that the page opened
 
-	actions map[*action]context.CancelCauseFunc // those under way
-	crash   error                               // not yet reported
-	closed  bool
-	dialog  *dialog  // open
-	dialogs []string // accepted, and not yet reported
+	actions   map[*action]context.CancelCauseFunc // those under way
+	crash     error                               // not yet reported
+	restoring bool                                // its page is being loaded anew after a crash
+	closed    bool
+	dialog    *dialog  // open
+	dialogs   []string // accepted, and not yet reported
 }
 
 // join notes that an action is under way, or reports a crash, once.
@@ -42,9 +42,9 @@ func (t *tab) join(a *action, interrupt context.CancelCauseFunc) (err error) {
 	t.in.update(func() {
 		if err, t.crash = t.crash, nil; err == nil {
 			t.actions[a] = interrupt
-			t.acceptDialog()
-		} else if t.crashed {
-			go t.session.Post("Page.reload", nil)
+			if a.Type != api.BrowserURL { // it only looks
+				t.acceptDialog()
+			}
 		}
 	})
 	return err
@@ -57,21 +57,6 @@ func (t *tab) leave(a *action) {
 func (t *tab) interrupt(why error) {
 	for _, interrupt := range t.actions {
 		interrupt(why)
-	}
-}
-
-func (t *tab) onCrash() {
-	t.crash = api.Errorf(api.Crashed, "tab %s crashed at %.200s", t.id, t.address).
-		WithHint("its page is loaded anew; if it lacks memory, give the sandbox more")
-	t.dialog = nil
-	clear(t.loads)
-	t.interrupt(t.crash)
-	reported := len(t.actions) > 0
-	if reported {
-		t.crash = nil
-	}
-	if reported || t.in.browser.restarts.spend() {
-		go t.session.Post("Page.reload", nil)
 	}
 }
 
@@ -99,23 +84,7 @@ func (t *tab) acceptDialog() {
 	go t.session.Post("Page.handleJavaScriptDialog", params{"accept": true, "promptText": d.DefaultPrompt})
 }
 
-// unstick ends what keeps the tab from answering, if anything does: a navigation
-// with no response yet, or a script that never returns.
-func (t *tab) unstick(ctx context.Context) {
-	var all sync.WaitGroup
-	for _, part := range t.targets() {
-		all.Go(func() {
-			for _, remedy := range []string{"Page.stopLoading", "Runtime.terminateExecution"} {
-				if part.briefly(ctx, "Runtime.evaluate", params{"expression": "0"}, nil) == nil {
-					return
-				}
-				_ = part.briefly(ctx, remedy, nil, nil) // an iframe has no loading of its own to stop
-			}
-		})
-	}
-	all.Wait()
-}
-
+// briefly is for a command that a page which is stuck would never answer.
 func (t *target) briefly(ctx context.Context, method string, p params, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()

@@ -10,8 +10,12 @@ var disabledFeatures = []string{
 	// Each of these calls a service of its own accord.
 	"AimEnabled", "AutofillServerCommunication", "MediaRouter", "NetworkTimeServiceQuerying",
 	"OptimizationHints", "PreconnectToSearch", "Translate", "LensOverlay",
+	// This looks up _PORT._https.HOST, a name that no rule for HOST allows.
+	"UseDnsHttpsSvcb",
 	// These try port 443 for a URL that says http.
 	"HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable",
+	// These keep a further process for the list beneath the address bar.
+	"WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "PreloadTopChromeWebUI",
 	// This drops input while a new page still shows the old one's picture.
 	"PaintHolding",
 }
@@ -45,7 +49,7 @@ func (c Config) flags() []string {
 		"--disable-renderer-backgrounding", "--disable-back-forward-cache", "--allow-pre-commit-input",
 	}
 	if c.Headless {
-		return append(flags, "--headless", "--window-size=1280,900", "about:blank")
+		return append(flags, "--headless", "--window-size=1280,887", "about:blank")
 	}
 	return append(flags, "--ozone-platform=x11", "--start-maximized", "--force-renderer-accessibility", "--disable-smooth-scrolling", "about:blank")
 }

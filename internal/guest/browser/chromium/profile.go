@@ -51,7 +51,7 @@ func (c Config) preferences() map[string]any {
 		"download_bubble.partial_view_enabled": false,
 		"translate.enabled":                    false,
 
-		"browser.custom_chrome_frame": true, // the tabs are the title bar
+		"browser.custom_chrome_frame": !c.Headless, // the tabs are the title bar
 		"download.default_directory":  c.Downloads,
 		"savefile.default_directory":  c.Downloads,
 	}

@@ -17,8 +17,17 @@ type Session struct {
 // Call carries out a command and decodes what it returns into result, unless
 // that is nil.
 func (s Session) Call(ctx context.Context, method string, params Params, result any) error {
+	return s.call(ctx, ctx, method, params, result)
+}
+
+// Insist sends a command even if ctx has ended, which only ends the wait for it.
+func (s Session) Insist(ctx context.Context, method string, params Params) error {
+	return s.call(context.WithoutCancel(ctx), ctx, method, params, nil)
+}
+
+func (s Session) call(sending, waiting context.Context, method string, params Params, result any) error {
 	replies := make(chan Message, 1)
-	id, err := s.send(ctx, method, params, func(reply Message) { replies <- reply })
+	id, err := s.send(sending, method, params, func(reply Message) { replies <- reply })
 	if err != nil {
 		return err
 	}
@@ -34,8 +43,8 @@ func (s Session) Call(ctx context.Context, method string, params Params, result 
 		return json.Unmarshal(reply.Result, result)
 	case <-s.Conn.done:
 		return ErrClosed
-	case <-ctx.Done():
-		return ctx.Err()
+	case <-waiting.Done():
+		return waiting.Err()
 	}
 }
 
