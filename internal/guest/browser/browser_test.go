@@ -147,6 +147,7 @@ const (
 	keyControl = 37
 	keyOne     = 10
 	keyT       = 28
+	keyEnter   = 36
 	keyW       = 25
 )
 
@@ -166,22 +167,27 @@ func TestDesktop(t *testing.T) {
 	current := func(id string) func() bool {
 		return func() bool { return d.do(verbOnly(api.BrowserURL)).Tab.ID == id }
 	}
-	d.do(open(s.page("/", "here")))
+	d.do(open(s.page("/page", "here")))
 	d.until("outerWidth === screen.width && outerHeight === screen.height && document.hasFocus()")
 	d.expect("outerHeight - innerHeight < 100", "true") // the tabs and the address, and no bar
 
+	d.do(eval(`document.body.innerHTML += "<a href=` + s.attachment("/file", "notes.txt", "content") + `>get</a>"; document.links[0].focus()`))
+	pressWithControl(t, server, keyEnter) // in a tab that then closes
+	equal(t, "download", d.do(api.BrowserAction{Type: api.BrowserDownloads, Wait: true}).Downloads[0].Path, d.config.Downloads+"/notes.txt")
+	eventually(t, "the download's tab to close", func() bool { return len(d.do(verbOnly(api.BrowserTabs)).Tabs) == 1 })
+
 	pressWithControl(t, server, keyT)
-	eventually(t, "the new tab", current("t2"))
+	eventually(t, "the new tab", current("t3"))
 	pressWithControl(t, server, keyOne)
 	eventually(t, "the first tab", current("t1"))
-	d.do(api.BrowserAction{Type: api.BrowserSwitchTab, Tab: "t2"})
+	d.do(api.BrowserAction{Type: api.BrowserSwitchTab, Tab: "t3"})
 	d.expect("[location.href, document.hidden]", `["about:blank",false]`)
 	d.do(verbOnly(api.BrowserCloseTab))
 
 	crashed := d.instance()
 	d.kill()
 	eventually(t, "the page to be loaded with no action", func() bool {
-		return s.count("/") == 2 && d.instance() != crashed
+		return s.count("/page") == 2 && d.instance() != crashed
 	})
 	d.fails(verbOnly(api.BrowserURL), api.Crashed, "signal: killed")
 

@@ -108,7 +108,11 @@ func (in *instance) supervise() {
 	}
 	in.process.Stop()
 	if !in.process.Succeeded() && !in.quitting.Load() {
-		in.crash = api.Errorf(api.Crashed, "the browser crashed: %s", in.process.Cause())
+		cause := in.process.Cause()
+		if !strings.Contains(cause, "FATAL") { // what else it logs has nothing to do with its end
+			cause, _, _ = strings.Cut(cause, "; ")
+		}
+		in.crash = api.Errorf(api.Crashed, "the browser crashed: %s", cause)
 	}
 	<-in.root.Conn.Done()
 	in.browser.downloads.abandon()

@@ -1,7 +1,18 @@
-// Returns this value, once it has settled, as JSON of at most limit characters.
-async function (limit) {
+/* exported encode */
+
+/**
+ * Returns this value, once it has settled, as JSON of at most limit characters.
+ * @this {unknown}
+ * @param {number} limit
+ */
+async function encode(limit) {
   "use strict";
-  const ancestors = [], originals = [];
+  /** @type {object[]} the objects that are being written, outermost first */
+  const ancestors = [];
+  /** @type {object[]} what each of them stands for */
+  const originals = [];
+
+  /** @this {object} @param {string} key @param {any} value */
   function replace(key, value) {
     switch (typeof value) {
       case "bigint": case "symbol": case "function": return String(value);
@@ -9,7 +20,8 @@ async function (limit) {
     }
     if (typeof value !== "object" || value === null) return value;
     if (value.window === value) return "[window]";
-    if (value instanceof Node) return value.outerHTML ?? value.textContent ?? value.nodeName;
+    if (value instanceof Element) return value.outerHTML;
+    if (value instanceof Node) return value.textContent ?? value.nodeName;
     if (value instanceof Error || value instanceof RegExp) return String(value);
 
     originals.length = ancestors.length = ancestors.lastIndexOf(this) + 1;

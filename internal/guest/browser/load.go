@@ -43,7 +43,7 @@ type loadEvent struct {
 	FrameID, RequestID, Type, Name, URL string
 	Disposition, Reason, ErrorText      string
 
-	Frame    struct{ ID, URL, URLFragment, UnreachableURL, SecurityOrigin string }
+	Frame    struct{ ID, URL, URLFragment, SecurityOrigin string }
 	Request  struct{ URL, Method string }
 	Response struct {
 		Status  int
@@ -130,9 +130,6 @@ func (t *tab) onCommit(e loadEvent) {
 	}
 	if e.Frame.ID == t.frameID {
 		t.address = e.Frame.URL + e.Frame.URLFragment
-		if e.Frame.UnreachableURL != "" {
-			t.address = e.Frame.UnreachableURL
-		}
 	}
 }
 

@@ -1,51 +1,84 @@
-// Runs one of the functions below in a world of our own, on a node or on none.
-// Those that do not find a node return {value}, {obstacle} or {invalid}. The
-// last two are the rest of a sentence about the node.
-function (name, args) {
+/* exported perform */
+
+/** @typedef {{x: number, y: number}} Point */
+
+/**
+ * What a function returns, unless it finds a node. An obstacle may pass, and what
+ * is invalid will not. Each is the rest of a sentence about the node.
+ * @typedef {{value?: unknown, obstacle?: string, invalid?: string}} Outcome
+ */
+
+/**
+ * Runs one of the functions below, in a world of our own.
+ * @this {Node} or the window, for those that need no node
+ * @param {string} name
+ * @param {unknown[]} args
+ */
+function perform(name, args) {
   const node = this;
-  const element = node instanceof Text ? node.parentElement ?? node.parentNode?.host
-    : node instanceof Document ? node.documentElement : node;
+  /** @type {(n: Node) => Node | undefined} */
+  const hostOf = (n) => n instanceof ShadowRoot ? n.host : undefined;
+  /** @type {(n: Node) => Document | ShadowRoot} */
+  const rootOf = (n) => /** @type {Document | ShadowRoot} */ (n.getRootNode());
+  const element = /** @type {HTMLElement} */ (node instanceof Text ? node.parentElement ?? hostOf(rootOf(node))
+    : node instanceof Document ? node.documentElement : node);
 
   // Parents and children as they are drawn, through shadow roots and slots.
-  const parentOf = (n) => n.assignedSlot ?? n.parentNode ?? n.host;
-  const childrenOf = (n) => {
-    const assigned = n instanceof HTMLSlotElement ? n.assignedNodes() : [];
-    return assigned.length ? assigned : [...(n.shadowRoot ?? n).childNodes];
+  /** @type {(n: Node & Partial<Slottable>) => Node | undefined} */
+  const parentOf = (n) => n.assignedSlot ?? n.parentNode ?? hostOf(n);
+  /** @type {(e: Element) => Node[]} */
+  const childrenOf = (e) => {
+    const assigned = e instanceof HTMLSlotElement ? e.assignedNodes() : [];
+    return assigned.length ? assigned : [...(e.shadowRoot ?? e).childNodes];
   };
+  /** @type {(outer: Node, n: Node | undefined) => boolean} */
   const encloses = (outer, n) => !!n && (n === outer || encloses(outer, parentOf(n)));
+
+  /** @param {Element} e */
   const shown = (e) => innerWidth > 0 && e.checkVisibility({ visibilityProperty: true });
+  /** @param {Element} e */
   const disabled = (e) => e.matches(":disabled, [aria-disabled=true]");
+  /** @param {Element} e */
   const describe = (e) => `<${e.localName}${e.id ? ` id="${e.id.slice(0, 60)}"` : ""}>`;
+  /** @param {string} text */
   const squeeze = (text) => text.replace(/\s+/g, " ").trim();
-  const control = () => element.closest("input, textarea, select") ?? element.closest("label")?.control ?? element;
+  /** @type {(e: Element, ...types: string[]) => void} */
   const announce = (e, ...types) => types.forEach((type) => e.dispatchEvent(new Event(type, { bubbles: true, composed: type === "input" })));
 
+  // control is the field that the element is, is in or labels. It is typed as the
+  // commonest kind, and callers check which it is.
+  const control = () => /** @type {HTMLInputElement} */ (element.closest("input, textarea, select") ?? element.closest("label")?.control ?? element);
+
+  /** @param {ParentNode} root @param {string} selector @returns {Generator<Element>} */
   function* matches(root, selector) {
     yield* root.querySelectorAll(selector);
     for (const e of root.querySelectorAll("*")) if (e.shadowRoot) yield* matches(e.shadowRoot, selector);
   }
 
   // innerText knows what is shown and where lines break, but not shadow roots.
+  /** @param {Node} n @returns {string} */
   function textOf(n) {
     if (n instanceof Text) return n.data.replace(/\s+/g, " ");
     if (!(n instanceof Element)) return "";
     const { display } = getComputedStyle(n);
     if (display === "none" && n !== element) return "";
     if (n.localName === "br") return "\n";
+    /** @param {Element} e */
     const composed = (e) => e.shadowRoot || e instanceof HTMLSlotElement;
-    const plain = !composed(n) && !Array.prototype.some.call(n.querySelectorAll("*"), composed);
-    const text = plain ? n.innerText ?? n.textContent
-      : childrenOf(n).map(textOf).join("").replace(/ *\n\s*/g, "\n");
+    const plain = !composed(n) && ![...n.querySelectorAll("*")].some(composed);
+    const text = !plain ? childrenOf(n).map(textOf).join("").replace(/ *\n\s*/g, "\n")
+      : n instanceof HTMLElement ? n.innerText : n.textContent;
     return display.startsWith("inline") || display === "contents" ? text : `\n${text}\n`;
   }
   const wholeText = () => innerWidth > 0 && document.documentElement ? textOf(document.body ?? document.documentElement) : "";
 
   // cover returns what would take a click at a point in place of the element.
+  /** @param {Point} point */
   function cover({ x, y }) {
-    let hit = element.getRootNode().elementFromPoint(x, y);
+    let hit = rootOf(element).elementFromPoint(x, y);
     for (let inner; (inner = hit?.shadowRoot?.elementFromPoint(x, y)) && inner !== hit;) hit = inner;
     if (!hit) return "is outside the viewport";
-    const slotted = hit === element.getRootNode().host && element.querySelector("slot");
+    const slotted = hit === hostOf(rootOf(element)) && element.querySelector("slot");
     return encloses(element, hit) || slotted || hit.closest("label")?.control === element ? "" : `is covered by ${describe(hit)}`;
   }
 
@@ -56,6 +89,7 @@ function (name, args) {
     return [...own, ...range.getClientRects()].filter((box) => box.width > 0 && box.height > 0).slice(0, 20);
   }
 
+  /** @returns {Outcome} */
   function reachablePoint() {
     let obstacle = "is outside the viewport";
     for (const box of boxes()) {
@@ -68,8 +102,10 @@ function (name, args) {
     return { obstacle };
   }
 
+  /** @param {HTMLSelectElement} select @param {string} text @returns {Outcome} */
   function choose(select, text) {
     const options = [...select.options];
+    /** @param {string} wanted */
     const find = (wanted) => options.find((o) => o.value === wanted) ?? options.find((o) => squeeze(o.label) === squeeze(wanted));
     const chosen = (select.multiple ? text.split("\n").filter(Boolean) : [text]).map(find);
     if (chosen.some((o) => !o || disabled(o))) {
@@ -77,11 +113,12 @@ function (name, args) {
       return { obstacle: `has no such option, but ${offered.join(", ") || "none"}` };
     }
     select.focus();
-    for (const o of select.multiple ? options : chosen) o.selected = chosen.includes(o);
+    for (const o of options) if (select.multiple || o === chosen[0]) o.selected = chosen.includes(o);
     announce(select, "input", "change");
     return { value: "done" };
   }
 
+  /** @param {HTMLInputElement} box @param {string} text @returns {Outcome} */
   function tick(box, text) {
     const wanted = { true: true, on: true, yes: true, 1: true, false: false, off: false, no: false, 0: false, "": false }[text.toLowerCase()];
     if (typeof wanted !== "boolean") return { invalid: "takes true or false" };
@@ -91,6 +128,7 @@ function (name, args) {
   }
 
   // assign is for the inputs that have a picker in place of text.
+  /** @param {HTMLInputElement} input @param {string} text @returns {Outcome} */
   function assign(input, text) {
     const before = input.value;
     input.focus();
@@ -103,6 +141,7 @@ function (name, args) {
     return { value: "done" };
   }
 
+  /** @type {Record<string, (...args: any[]) => Outcome | Node | undefined>} */
   const functions = {
     connected: () => ({ value: node.isConnected }),
 
@@ -121,14 +160,14 @@ function (name, args) {
 
     text(limit) {
       const text = !(node instanceof Node) ? wholeText()
-        : element.matches("input:not([type=password]), textarea") ? element.value : textOf(node instanceof Text ? node : element);
+        : element.matches("input:not([type=password]), textarea") ? control().value : textOf(node instanceof Text ? node : element);
       return { value: text.trim().slice(0, limit) };
     },
 
     hasText: (text) => ({ value: squeeze(wholeText()).includes(squeeze(text)) }),
 
     // clickable is the label of a control that is hidden behind one, or else the node.
-    clickable: () => (!shown(element) || !boxes().length) && [...element.labels ?? []].find(shown) || node,
+    clickable: () => (!shown(element) || !boxes().length) && [...control().labels ?? []].find(shown) || node,
 
     // aim returns a point of the frame's viewport where a click reaches the node.
     // Other alignments get it out from under what sticks to an edge.
@@ -136,8 +175,9 @@ function (name, args) {
       if (element instanceof HTMLOptionElement && !boxes().length) return { invalid: "is an option: fill its select with it" };
       if (!node.isConnected || !boxes().length || getComputedStyle(element).visibility !== "visible") return { obstacle: "is not visible" };
       if (disabled(element) || element.closest("button:disabled")) return { obstacle: "is disabled" };
+      /** @type {Outcome} */
       let found = scroll ? {} : reachablePoint();
-      for (const block of ["center", "end", "start"]) {
+      for (const block of /** @type {const} */ (["center", "end", "start"])) {
         if (found.value) break;
         element.scrollIntoView({ block, inline: "center", behavior: "instant" });
         found = reachablePoint();
@@ -162,7 +202,7 @@ function (name, args) {
     focus() {
       const e = control();
       e.focus();
-      return e.getRootNode().activeElement ? {} : { obstacle: "does not take the focus" };
+      return rootOf(e).activeElement ? {} : { obstacle: "does not take the focus" };
     },
 
     hasFocus: () => ({ value: document.hasFocus() && !document.activeElement?.matches("iframe, frame") }),
@@ -179,11 +219,12 @@ function (name, args) {
       if (e.readOnly) return { obstacle: "is read-only" };
       if (["color", "date", "datetime-local", "month", "range", "time", "week"].includes(e.type)) return assign(e, text);
       if (e.type === "number" && Number.isNaN(Number(text))) return { invalid: "takes a number" };
+      /** @type {HTMLElement} */
       let host = e;
       while (!field && host.parentElement?.isContentEditable) host = host.parentElement;
       host.focus();
-      if (host.getRootNode().activeElement !== host) return { obstacle: "does not take the focus" };
-      if (field) e.select(); else getSelection().selectAllChildren(e);
+      if (rootOf(host).activeElement !== host) return { obstacle: "does not take the focus" };
+      if (field) e.select(); else getSelection()?.selectAllChildren(e);
       return { value: "type" };
     },
 
@@ -197,13 +238,13 @@ function (name, args) {
 
     takesFiles(count) {
       if (disabled(element)) return { obstacle: "is disabled" };
-      return count > 1 && !element.multiple ? { invalid: "takes only one file" } : {};
+      return count > 1 && !control().multiple ? { invalid: "takes only one file" } : {};
     },
 
     arrived: (address) => origin === new URL(address).origin ? {} : { obstacle: `the storage of ${address} is out of reach` },
 
     readStorage: () => ({
-      value: Array.from({ length: localStorage.length }, (_, i) => localStorage.key(i)).sort()
+      value: Array.from({ length: localStorage.length }, (_, i) => localStorage.key(i) ?? "").sort()
         .map((name) => ({ name, value: localStorage.getItem(name) })),
     }),
 
