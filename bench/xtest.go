@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/xproto"
@@ -17,7 +18,11 @@ func clickPlace(turn int) int { return 100 + turn%2*50 }
 
 // runClicks prints the median time of a move, a press, a release and a sync.
 func runClicks() error {
-	conn, err := xgb.NewConn()
+	socket, err := net.Dial("unix", "@/tmp/.X11-unix/X0") // by itself, xgb looks only for a file
+	if err != nil {
+		return err
+	}
+	conn, err := xgb.NewConnNet(socket)
 	if err != nil {
 		return err
 	}

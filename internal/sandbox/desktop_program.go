@@ -12,20 +12,26 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
-const defaultKeepFrames = 256 * api.MiB
+const (
+	defaultKeepFrames = 256 * api.MiB
+	windowsPatience   = 10 * time.Second
+)
 
 var defaultResolution = api.Resolution{Width: 1280, Height: 800}
 
 // desktopState is what a session knows of its desktop program.
 type desktopState struct {
-	installed   atomic.Bool
-	memoryKills atomic.Int64 // those that a desktop step has reported
+	installed    atomic.Bool
+	awaitWindows sync.Once
+	memoryKills  atomic.Int64 // those that a desktop step has reported
 }
 
 // completeDesktop fills in what a spec with a screen implies.
@@ -58,13 +64,24 @@ func (s *session) openDesktop(ctx context.Context) error {
 	}
 	err := s.installDesktop(ctx)
 	if err == nil {
-		err = s.client.Desktop.Ready(ctx, false)
+		err = s.client.Desktop.Ready(ctx, wire.Readiness{})
 	}
 	if err = s.explainDesktop(ctx, err); err == nil || s.box.status.State == "" || s.ctx.Err() != nil {
 		return err
 	}
 	slog.Warn("start a desktop", "sandbox", s.box.ID, "error", err)
 	return nil
+}
+
+// awaitWindows is for before a command, whose window the window manager must see come.
+func (s *session) awaitWindows() {
+	if s.box.Spec.Desktop {
+		s.desktop.awaitWindows.Do(func() {
+			ctx, cancel := context.WithTimeout(s.ctx, windowsPatience)
+			defer cancel()
+			_ = s.client.Desktop.Ready(ctx, wire.Readiness{Windows: true}) // a command may be what mends it
+		})
+	}
 }
 
 // installDesktop needs the guest connected.
@@ -116,7 +133,7 @@ func (s *session) explainDesktop(ctx context.Context, err error) error {
 		s.desktop.installed.Store(false)
 		cause := s.installDesktop(ctx)
 		if cause == nil {
-			cause = s.client.Desktop.Ready(ctx, true)
+			cause = s.client.Desktop.Ready(ctx, wire.Readiness{Report: true})
 		}
 		if _, told := errors.AsType[*api.Error](cause); told {
 			err = cause

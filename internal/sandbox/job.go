@@ -50,6 +50,7 @@ func (s *session) begin(ctx context.Context, beginning *timeline.Beginning) (*jo
 	if err := s.explain(s.box.gateway.Equip(ctx)); err != nil {
 		return nil, err
 	}
+	s.awaitWindows()
 	beginning.Before, beginning.StartedAt = s.breaches(), time.Now().UTC()
 	s.mu.Lock()
 	defer s.mu.Unlock()

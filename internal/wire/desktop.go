@@ -1,10 +1,10 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"sync/atomic"
 
@@ -38,10 +38,11 @@ type DesktopCall string
 
 // The kinds of call.
 const (
-	// CallReady takes whether to report a crash, and answers once programs can open windows.
+	// CallReady takes a [Readiness], and its reply is empty.
 	CallReady DesktopCall = "ready"
 	// CallDesktop takes a [DesktopBatch] and CallBrowser an [api.BrowserBatch]. The
-	// reply is each action's result, with any picture's data after it as a body.
+	// reply is each action's result. A picture's size follows that as a message,
+	// and then its data, in no frame, which spares two copies.
 	CallDesktop DesktopCall = "desktop"
 	CallBrowser DesktopCall = "browser"
 	// CallVNC takes whether to give control, and CallDevTools nothing. The rest is
@@ -49,6 +50,12 @@ const (
 	CallVNC      DesktopCall = "vnc"
 	CallDevTools DesktopCall = "devtools"
 )
+
+// Readiness is what to wait for, beyond the screen itself.
+type Readiness struct {
+	Windows bool `json:"windows,omitempty"` // that programs can open them
+	Report  bool `json:"report,omitempty"`  // and fail if there was a crash since the last action
+}
 
 // DesktopBatch is a batch with what the programs that it launches need.
 type DesktopBatch struct {
@@ -109,12 +116,11 @@ func (c *Client) Install(ctx context.Context, install *Install, program func(io.
 // Origin returns that of the desktop's processes, or nil before the first call.
 func (d *Desktop) Origin() *Origin { return d.origin.Load() }
 
-// Ready waits for the screen. With report, it fails if the desktop has crashed
-// since the last action.
-func (d *Desktop) Ready(ctx context.Context, report bool) error {
+// Ready waits for the screen.
+func (d *Desktop) Ready(ctx context.Context, readiness Readiness) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errImpatient)
 	defer cancel()
-	call, err := d.calls.open(ctx, Request{Desktop: CallReady}, report)
+	call, err := d.calls.open(ctx, Request{Desktop: CallReady}, readiness)
 	if err != nil {
 		return err
 	}
@@ -169,15 +175,11 @@ func (s *Stream) QueueResult(result any, picture *api.Picture) error {
 	}
 	data := picture.Data
 	picture.Data = nil
-	if err := errors.Join(s.QueueMessage(result), s.QueueMessage(len(data))); err != nil {
+	if err := cmp.Or(s.QueueMessage(result), s.QueueMessage(len(data)), s.Flush()); err != nil {
 		return err
 	}
-	body := s.BodyWriter()
-	if _, err := body.Write(data); err != nil {
-		return err
-	}
-	s.Queue(KindEnd, nil)
-	return nil
+	_, err := s.conn.Write(data)
+	return s.lost(err)
 }
 
 func (s *Stream) receivePicture(limit int64) ([]byte, error) {
@@ -188,17 +190,9 @@ func (s *Stream) receivePicture(limit int64) ([]byte, error) {
 	if size < 0 || size > limit-s.received {
 		return nil, errTooMuch
 	}
-	data, body := make([]byte, size), s.BodyReader()
-	_, err := io.ReadFull(body, data)
-	if err == nil {
-		if _, err = body.Read(make([]byte, 1)); errors.Is(err, io.EOF) && !errors.Is(err, ErrLost) {
-			return data, nil
-		}
-	}
-	if _, refused := errors.AsType[*api.Error](err); refused || errors.Is(err, ErrLost) || s.ctx.Err() != nil {
-		return nil, err
-	}
-	return nil, fmt.Errorf("%w: a picture is not of the size that was announced", ErrProtocol)
+	s.received += size
+	data := make([]byte, size)
+	return data, s.fill(data)
 }
 
 // Stream joins a connection to the screen's VNC server or to the browser. It asks

@@ -89,7 +89,7 @@ func (d *Desktop) Do(ctx context.Context, batch *wire.DesktopBatch, report func(
 		return nil
 	}
 	if _, explained := errors.AsType[*api.Error](err); s.died(0) || ((!explained || errors.Is(err, api.Unavailable)) && ctx.Err() == nil && s.died(deathNotice)) {
-		return cmp.Or(d.Ready(true), err)
+		return cmp.Or(d.Ready(ctx, wire.Readiness{Report: true}), err)
 	}
 	if !acts {
 		select {
@@ -112,6 +112,11 @@ func (t *turn) run(ctx context.Context, report func(*api.DesktopResult) error) e
 		}
 		if err := context.Cause(ctx); err != nil {
 			return err
+		}
+		if action.Type != api.DesktopScreenshot { // the window manager draws nothing on an empty screen
+			if err := t.server.AwaitStart(ctx); err != nil {
+				return err
+			}
 		}
 		if verb.acts {
 			t.screen.Mark()

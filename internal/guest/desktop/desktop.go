@@ -16,6 +16,7 @@ import (
 	"github.com/fumehood/fumehood/internal/guest/desktop/input"
 	"github.com/fumehood/fumehood/internal/guest/desktop/screen"
 	"github.com/fumehood/fumehood/internal/guest/desktop/windows"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 const (
@@ -70,19 +71,23 @@ func untilSuccess[T any](open func() (*T, error)) func() (*T, error) {
 	}
 }
 
-// Ready waits until programs can open windows. With report, it fails once for each crash.
-func (d *Desktop) Ready(report bool) error {
-	_, err := d.take(report)
+// Ready waits for the screen. A crash is reported once.
+func (d *Desktop) Ready(ctx context.Context, readiness wire.Readiness) error {
+	s, err := d.take(readiness.Report)
+	if err == nil && readiness.Windows {
+		err = s.server.AwaitStart(ctx)
+	}
 	return err
 }
 
 // Touch says that something other than a desktop action is about to change the screen.
-func (d *Desktop) Touch() error {
+func (d *Desktop) Touch(ctx context.Context) error {
 	s, err := d.take(true)
-	if err == nil {
-		s.screen.Mark()
+	if err != nil {
+		return err
 	}
-	return err
+	s.screen.Mark()
+	return s.server.AwaitStart(ctx)
 }
 
 // VNC returns a connection to the screen's VNC server.

@@ -27,13 +27,13 @@ func (w *workstation) view(stream *wire.Stream, control *bool) error {
 }
 
 func (w *workstation) attach(stream *wire.Stream, _ *struct{}) error {
+	ctx, cancel := context.WithTimeout(context.Background(), streamPatience)
+	defer cancel()
 	if w.desktop != nil {
-		if err := w.desktop.Ready(false); err != nil {
+		if err := w.desktop.Ready(ctx, wire.Readiness{Windows: true}); err != nil {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), streamPatience)
-	defer cancel()
 	client, err := w.browser.Attach(ctx)
 	if err != nil {
 		return err

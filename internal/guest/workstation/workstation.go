@@ -128,11 +128,11 @@ func (w *workstation) reportCrash() error {
 	return nil
 }
 
-func (w *workstation) ready(stream *wire.Stream, report *bool) (err error) {
+func (w *workstation) ready(stream *wire.Stream, readiness *wire.Readiness) (err error) {
 	if w.desktop != nil {
-		err = w.desktop.Ready(*report)
+		err = w.desktop.Ready(untilHangUp(stream), *readiness)
 	}
-	if err == nil && *report {
+	if err == nil && readiness.Report {
 		err = w.reportCrash()
 	}
 	if err != nil {
@@ -154,7 +154,7 @@ func (w *workstation) browse(stream *wire.Stream, batch *api.BrowserBatch) error
 	}
 	ctx := untilHangUp(stream)
 	for _, action := range batch.Actions {
-		if err := w.touchScreen(); err != nil {
+		if err := w.touchScreen(ctx); err != nil {
 			return err
 		}
 		result, err := w.browser.Do(ctx, action, batch.BrowserSettings)
@@ -168,9 +168,9 @@ func (w *workstation) browse(stream *wire.Stream, batch *api.BrowserBatch) error
 	return nil
 }
 
-func (w *workstation) touchScreen() error {
+func (w *workstation) touchScreen(ctx context.Context) error {
 	if w.desktop == nil {
 		return nil
 	}
-	return w.desktop.Touch()
+	return w.desktop.Touch(ctx)
 }

@@ -3,6 +3,7 @@ package display
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"os"
@@ -33,11 +34,14 @@ type Server struct {
 	xvnc   *child.Process
 	root   *root
 
+	started  chan struct{}
+	startErr error // set before started closes
+
 	supervisor sync.WaitGroup
 	resizing   sync.Mutex
 }
 
-// Start returns when the display is ready for windows and screenshots.
+// Start returns when the display is ready for screenshots. For windows, see [Server.AwaitStart].
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	if err := checkSize(config.Size); err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	if err := os.MkdirAll(config.Folder, 0o700); err != nil {
 		return nil, err
 	}
-	s := &Server{config: config}
+	s := &Server{config: config, started: make(chan struct{})}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -76,10 +80,25 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.supervisor.Go(func() { s.superviseManager(openbox) })
-	if err := s.AwaitManager(ctx); err != nil {
-		return nil, err
-	}
+	go func() {
+		s.startErr = s.AwaitManager(context.Background())
+		close(s.started)
+	}()
 	return s, nil
+}
+
+// AwaitStart returns when the window manager has started, which takes as long
+// again as the X server.
+func (s *Server) AwaitStart(ctx context.Context) error {
+	select {
+	case <-s.started:
+		if errors.Is(s.startErr, api.TimedOut) { // it may have come since
+			return s.AwaitManager(ctx)
+		}
+		return s.startErr
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Done is closed when the X server has ended.

@@ -21,17 +21,32 @@ type worker struct {
 	filtered   []byte
 }
 
-var workers = sync.Pool{New: func() any {
-	deflater, _ := flate.NewWriter(nil, flate.BestSpeed) // only a bad level fails
-	return &worker{deflater: deflater}
-}}
+// idle is no sync.Pool, which the garbage of a few screenshots would empty.
+var idle = make(chan *worker, maxWorkers)
+
+func hire() *worker {
+	select {
+	case w := <-idle:
+		return w
+	default:
+		deflater, _ := flate.NewWriter(nil, flate.BestSpeed) // only a bad level fails
+		return &worker{deflater: deflater}
+	}
+}
+
+func (w *worker) rest() {
+	select {
+	case idle <- w:
+	default:
+	}
+}
 
 // inParallel calls do with each number below count.
 func inParallel(count int, do func(w *worker, index int)) {
 	var taken atomic.Int64
 	work := func() {
-		w := workers.Get().(*worker)
-		defer workers.Put(w)
+		w := hire()
+		defer w.rest()
 		for next := int(taken.Add(1)); next <= count; next = int(taken.Add(1)) {
 			do(w, next-1)
 		}

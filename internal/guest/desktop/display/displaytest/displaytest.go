@@ -34,6 +34,9 @@ func Start(t testing.TB) *display.Server {
 			t.Fatal(err)
 		}
 		t.Cleanup(server.Close)
+		if err := server.AwaitStart(t.Context()); err != nil {
+			t.Fatal(err)
+		}
 		return server
 	}
 }
