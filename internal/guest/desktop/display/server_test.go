@@ -41,6 +41,7 @@ func start(t *testing.T, config display.Config) *display.Server {
 	server, err := display.Start(t.Context(), config)
 	check(t, err)
 	t.Cleanup(server.Close)
+	check(t, server.AwaitStart(t.Context()))
 	return server
 }
 
@@ -172,7 +173,11 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 				check(t, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o755))
 			}
 			t.Setenv("PATH", dir)
-			_, err := display.Start(t.Context(), config)
+			server, err := display.Start(t.Context(), config)
+			if err == nil {
+				defer server.Close()
+				err = server.AwaitStart(t.Context())
+			}
 			if err == nil || !strings.Contains(err.Error()+api.AsError(err).Hint, want) {
 				t.Errorf("got %v, want %q", err, want)
 			}

@@ -18,14 +18,11 @@ type cachedView struct {
 // whose pixels have changed.
 func (c *stripeCache) encode(v view, m *mirror) []byte {
 	cached := c.lookUp(v)
-	var changed []int
-	for i := range cached.encoded {
+	inParallel(len(cached.encoded), func(w *worker, i int) {
 		if sum := m.sum(cached.sources(cached.stripe(i))); sum != cached.sums[i] {
-			cached.sums[i], changed = sum, append(changed, i)
+			cached.sums[i] = sum
+			cached.encoded[i].encode(w, cached.scaler, m.bitmap, i)
 		}
-	}
-	inParallel(len(changed), func(w *worker, i int) {
-		cached.encoded[changed[i]].encode(w, cached.scaler, m.bitmap, changed[i])
 	})
 	return assemble(v.size, cached.encoded)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"image"
+	"sync/atomic"
 
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/shm"
@@ -26,7 +27,7 @@ type mirror struct {
 	bitmap
 	segment shm.Seg
 	seed    maphash.Seed
-	sums    []uint64 // of each row; zero until it is needed
+	sums    []atomic.Uint64 // of each row; zero until it is needed. Scaled stripes share rows
 }
 
 // fetch asks the server to write the rows of area into the mirror.
@@ -59,7 +60,7 @@ func (m *mirror) allocate(size image.Point) (err error) {
 		return err
 	}
 	shm.Attach(m.conn, m.segment, uint32(id), false)
-	m.bitmap, m.sums = bitmap{area: image.Rectangle{Max: size}, data: data}, make([]uint64, size.Y)
+	m.bitmap, m.sums = bitmap{area: image.Rectangle{Max: size}, data: data}, make([]atomic.Uint64, size.Y)
 	m.seed = maphash.MakeSeed()
 	return nil
 }
@@ -75,10 +76,10 @@ func (m *mirror) release() {
 // sum identifies what the rows from top up to bottom show.
 func (m *mirror) sum(top, bottom int) (sum uint64) {
 	for y := top; y < bottom; y++ {
-		if m.sums[y] == 0 {
-			m.sums[y] = maphash.Bytes(m.seed, m.row(y, m.area))
+		if m.sums[y].Load() == 0 {
+			m.sums[y].Store(maphash.Bytes(m.seed, m.row(y, m.area)))
 		}
-		sum = maphash.Comparable(m.seed, [2]uint64{sum, m.sums[y]})
+		sum = maphash.Comparable(m.seed, [2]uint64{sum, m.sums[y].Load()})
 	}
 	return sum
 }
