@@ -6,6 +6,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/sandbox"
+	"github.com/fumehood/fumehood/internal/wire"
 )
 
 func (s *Server) desktopRoutes() {
@@ -54,10 +55,12 @@ func (s *Server) takeScreenshot(ctx context.Context, in *screenshotInput, w *rep
 	if err != nil {
 		return err
 	}
-	if reply.Results[0].Picture == nil {
+	picture := reply.Results[0].Picture
+	if picture == nil {
 		return api.Errorf(api.Unavailable, "the sandbox's desktop gave no picture")
 	}
-	return writePicture(w, reply.Results[0].Picture)
+	defer wire.Recycle(picture)
+	return writePicture(w, picture)
 }
 
 type frameInput struct {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/fumehood/fumehood/api"
@@ -191,8 +193,21 @@ func (s *Stream) receivePicture(limit int64) ([]byte, error) {
 		return nil, errTooMuch
 	}
 	s.received += size
-	data := make([]byte, size)
+	var data []byte
+	if spare, found := spareData.Get().(*[]byte); found {
+		data = (*spare)[:0]
+	}
+	data = slices.Grow(data, int(size))[:size]
 	return data, s.fill(data)
+}
+
+var spareData sync.Pool
+
+// Recycle takes a picture's data for a later one. Left as garbage, every few
+// would start a collection, which costs more than taking one.
+func Recycle(picture *api.Picture) {
+	spareData.Put(new(picture.Data))
+	picture.Data = nil
 }
 
 // Stream joins a connection to the screen's VNC server or to the browser. It asks
