@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/damage"
@@ -20,6 +21,13 @@ import (
 
 // ErrGone is the failure of a request whose connection has ended.
 var ErrGone = api.Errorf(api.Crashed, "the X server has ended")
+
+// Patience is how long the X server may take to answer.
+const Patience = 15 * time.Second
+
+// ErrHangs is the failure of a request that took longer.
+var ErrHangs = api.Errorf(api.TimedOut, "the X server did not answer within %s", Patience).
+	WithHint("a program may have grabbed or stopped it; end that program, or stop and start the sandbox")
 
 func init() { xgb.Logger.SetOutput(io.Discard) }
 
@@ -52,8 +60,8 @@ func (s *Server) Connect() (conn *xgb.Conn, hangUp func(), err error) {
 }
 
 // Await returns the result of a call that waits for the X server, such as a
-// cookie's Reply, unless ctx ends first. xgb itself would wait for as long as the
-// server is stopped, or is grabbed by another client.
+// cookie's Reply, unless ctx ends or [Patience] runs out first. xgb itself would
+// wait for as long as the server is stopped, or is grabbed by another client.
 func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	var result, none T
 	done := make(chan error, 1)
@@ -68,6 +76,8 @@ func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
 			return none, ErrGone
 		}
 		return result, err
+	case <-time.After(Patience):
+		return none, ErrHangs
 	case <-ctx.Done():
 		return none, context.Cause(ctx)
 	}

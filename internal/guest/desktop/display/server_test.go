@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/jezek/xgb"
@@ -156,6 +157,16 @@ func TestAwaitGivesUpOnAGrabbedServer(t *testing.T) {
 	if !errors.Is(err, context.Canceled) || !errors.Is(server.AwaitManager(ctx), context.Canceled) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAwaitHasALimitOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answer := make(chan int)
+		defer close(answer)
+		if _, err := display.Await(t.Context(), func() (int, error) { return <-answer, nil }); !errors.Is(err, display.ErrHangs) {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestStartSaysWhatIsWrong(t *testing.T) {

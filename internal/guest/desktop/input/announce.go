@@ -8,6 +8,8 @@ import (
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/xproto"
 	"github.com/jezek/xgb/xtest"
+
+	"github.com/fumehood/fumehood/internal/guest/desktop/display"
 )
 
 // otherKeyboard is the one of VNC's viewers. XTEST has its own.
@@ -34,14 +36,14 @@ func (d *Devices) findOtherKeyboard(ctx context.Context) (other otherKeyboard, e
 		deviceKeyRelease = 2
 		slaveKeyboard    = 3
 	)
-	extension, err := reply(ctx, xproto.QueryExtension(d.conn, uint16(len(name)), name).Reply)
+	extension, err := display.Await(ctx, xproto.QueryExtension(d.conn, uint16(len(name)), name).Reply)
 	if err != nil || !extension.Present {
 		return other, err
 	}
 	request, cookie := []byte{extension.MajorOpcode, listInputDevices, 0, 0}, d.conn.NewCookie(true, true)
 	xgb.Put16(request[2:], 1)
 	d.conn.NewRequest(request, cookie)
-	list, err := reply(ctx, cookie.Reply)
+	list, err := display.Await(ctx, cookie.Reply)
 	if err != nil {
 		return other, err
 	}

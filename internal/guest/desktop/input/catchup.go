@@ -9,6 +9,8 @@ import (
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/damage"
 	"github.com/jezek/xgb/xproto"
+
+	"github.com/fumehood/fumehood/internal/guest/desktop/display"
 )
 
 // A program handles its events in order. So when it reacts to one that we sent
@@ -36,11 +38,11 @@ func (d *Devices) clientOf(ctx context.Context, window xproto.Window) (client, e
 			break
 		}
 		asked := xproto.GetProperty(d.conn, false, window, d.atoms.protocols, xproto.AtomAtom, 0, 64)
-		tree, err := reply(ctx, xproto.QueryTree(d.conn, window).Reply)
+		tree, err := display.Await(ctx, xproto.QueryTree(d.conn, window).Reply)
 		if err != nil {
 			return client{}, unlessVanished(err)
 		}
-		protocols, err := reply(ctx, asked.Reply)
+		protocols, err := display.Await(ctx, asked.Reply)
 		if err != nil {
 			return client{}, unlessVanished(err)
 		}
@@ -57,7 +59,7 @@ func (d *Devices) clientOf(ctx context.Context, window xproto.Window) (client, e
 func (d *Devices) innermostAt(ctx context.Context, outer xproto.Window, x, y int) (xproto.Window, error) {
 	inner := outer
 	for range maxNesting {
-		found, err := reply(ctx, xproto.TranslateCoordinates(d.conn, outer, inner, int16(x), int16(y)).Reply)
+		found, err := display.Await(ctx, xproto.TranslateCoordinates(d.conn, outer, inner, int16(x), int16(y)).Reply)
 		if err != nil || found.Child == xproto.WindowNone {
 			return inner, unlessVanished(err)
 		}
@@ -92,7 +94,7 @@ func (d *Devices) ping(ctx context.Context, window xproto.Window, limit time.Dur
 // says that a window's top row of pixels needs painting, and waits for the paint.
 // That row is a margin, which the echo of typed text does not touch.
 func (d *Devices) repaint(ctx context.Context, window xproto.Window) (answered bool, err error) {
-	size, err := reply(ctx, xproto.GetGeometry(d.conn, xproto.Drawable(window)).Reply)
+	size, err := display.Await(ctx, xproto.GetGeometry(d.conn, xproto.Drawable(window)).Reply)
 	if err != nil {
 		return false, unlessVanished(err)
 	}
@@ -120,7 +122,7 @@ func (d *Devices) provoke(ctx context.Context, window xproto.Window, cue xgb.Eve
 	})
 	defer stop()
 	sent := xproto.SendEventChecked(d.conn, false, window, xproto.EventMaskNoEvent, string(cue.Bytes())) // to its maker
-	if _, err := reply(ctx, func() (any, error) { return nil, sent.Check() }); err != nil {
+	if _, err := display.Await(ctx, func() (any, error) { return nil, sent.Check() }); err != nil {
 		return true, unlessVanished(err)
 	}
 	return d.await(ctx, reacted, limit)
@@ -137,7 +139,7 @@ func (d *Devices) awaitClicks(ctx context.Context) error {
 		if err := d.server.AwaitManager(ctx); err != nil {
 			return err
 		}
-		pointer, err := reply(ctx, xproto.QueryPointer(d.conn, d.root).Reply)
+		pointer, err := display.Await(ctx, xproto.QueryPointer(d.conn, d.root).Reply)
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/jezek/xgb/xproto"
 	"github.com/jezek/xgb/xtest"
 
-	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/guest/desktop/display"
 )
 
@@ -36,7 +35,7 @@ type Devices struct {
 	spares    spares
 }
 
-// patience is how long the X server, or a program that must answer, may take.
+// patience is how long a program that must answer may take.
 const patience = 15 * time.Second
 
 // Open connects to the display.
@@ -96,19 +95,6 @@ func (d *Devices) fake(event, detail byte, at image.Point) {
 
 // sync returns when the server has carried out all that we sent.
 func (d *Devices) sync(ctx context.Context) error {
-	_, err := reply(ctx, xproto.GetInputFocus(d.conn).Reply)
+	_, err := display.Await(ctx, xproto.GetInputFocus(d.conn).Reply)
 	return err
-}
-
-var errServerHangs = api.Errorf(api.TimedOut, "the X server did not take input for %s", patience).
-	WithHint("a program may have grabbed it")
-
-func reply[T any](ctx context.Context, get func() (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errServerHangs)
-	defer cancel()
-	result, err := display.Await(ctx, get)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return result, err
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/jezek/xgb/xproto"
+
+	"github.com/fumehood/fumehood/internal/guest/desktop/display"
 )
 
 const (
@@ -44,7 +46,7 @@ func (d *Devices) readKeyboard(ctx context.Context) (*keyboard, error) {
 	askedPressed := xproto.QueryKeymap(d.conn)
 	askedPointer := xproto.QueryPointer(d.conn, d.root)
 
-	k, err := reply(ctx, func() (*keyboard, error) {
+	k, err := display.Await(ctx, func() (*keyboard, error) {
 		mapping, err1 := askedMapping.Reply()
 		modifiers, err2 := askedModifiers.Reply()
 		pressed, err3 := askedPressed.Reply()

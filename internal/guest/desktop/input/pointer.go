@@ -10,6 +10,7 @@ import (
 	"github.com/jezek/xgb/xproto"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/guest/desktop/display"
 )
 
 var buttons = map[string]byte{"left": 1, "middle": 2, "right": 3, "back": 8, "forward": 9}
@@ -40,7 +41,7 @@ func (d *Devices) Pointer() (image.Point, error) {
 	if err := d.awaitClicks(ctx); err != nil {
 		return image.Point{}, err
 	}
-	pointer, err := reply(ctx, xproto.QueryPointer(d.conn, d.root).Reply)
+	pointer, err := display.Await(ctx, xproto.QueryPointer(d.conn, d.root).Reply)
 	if err != nil {
 		return image.Point{}, err
 	}

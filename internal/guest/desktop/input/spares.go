@@ -8,6 +8,7 @@ import (
 	"github.com/jezek/xgb/xproto"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/guest/desktop/display"
 )
 
 // spares are the keycodes that the layout leaves empty, some 18. We bind to them
@@ -63,7 +64,7 @@ func (k *keyboard) bind(ctx context.Context, keys []levels, free []xproto.Keycod
 	k.announceKeymap(free[0])
 
 	// Chromium hears of it a second time, on GTK's connection, which keys could overtake.
-	focus, err := reply(ctx, xproto.GetInputFocus(k.conn).Reply)
+	focus, err := display.Await(ctx, xproto.GetInputFocus(k.conn).Reply)
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (k *keyboard) bind(ctx context.Context, keys []levels, free []xproto.Keycod
 
 // noteReader syncs, and remembers who has the focus.
 func (k *keyboard) noteReader(ctx context.Context) error {
-	focus, err := reply(ctx, xproto.GetInputFocus(k.conn).Reply)
+	focus, err := display.Await(ctx, xproto.GetInputFocus(k.conn).Reply)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (k *keyboard) noteReader(ctx context.Context) error {
 // awaitReaders waits until the programs have caught up with the keys sent so far.
 // One that hangs is an error only if it has the focus.
 func (k *keyboard) awaitReaders(ctx context.Context) error {
-	focus, err := reply(ctx, xproto.GetInputFocus(k.conn).Reply)
+	focus, err := display.Await(ctx, xproto.GetInputFocus(k.conn).Reply)
 	if err != nil {
 		return err
 	}

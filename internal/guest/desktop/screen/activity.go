@@ -127,6 +127,8 @@ func (a *activity) catchUp(ctx context.Context) error {
 	case <-arrived:
 	case <-a.gone:
 		return display.ErrGone
+	case <-time.After(display.Patience):
+		return display.ErrHangs
 	case <-ctx.Done():
 	}
 	return context.Cause(ctx)
