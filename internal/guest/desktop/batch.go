@@ -88,7 +88,7 @@ func (d *Desktop) Do(ctx context.Context, batch *wire.DesktopBatch, report func(
 	if err = t.run(ctx, report); err == nil {
 		return nil
 	}
-	if _, explained := errors.AsType[*api.Error](err); s.died(0) || ((!explained || errors.Is(err, api.Unavailable)) && ctx.Err() == nil && s.died(deathNotice)) {
+	if s.died(0) || (suggestsDeath(err) && ctx.Err() == nil && s.died(deathNotice)) {
 		return cmp.Or(d.Ready(ctx, wire.Readiness{Report: true}), err)
 	}
 	if !acts {
@@ -101,6 +101,12 @@ func (d *Desktop) Do(ctx context.Context, batch *wire.DesktopBatch, report func(
 	}
 	_ = s.devices.Release() // it fails only with the server, whose keys go with it
 	return err
+}
+
+// suggestsDeath reports whether the X server's end could be behind a failure.
+func suggestsDeath(err error) bool {
+	_, explained := errors.AsType[*api.Error](err)
+	return !explained || errors.Is(err, api.Unavailable) || errors.Is(err, api.Crashed)
 }
 
 func (t *turn) run(ctx context.Context, report func(*api.DesktopResult) error) error {
