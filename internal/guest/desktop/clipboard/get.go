@@ -10,7 +10,12 @@ import (
 	"github.com/fumehood/fumehood/internal/guest/desktop/display"
 )
 
-const maxText = int(api.MaxText)
+const (
+	maxText = int(api.MaxText)
+	// maxDrained is how much of a text that is too large is still taken, and dropped.
+	// An owner such as xclip answers nobody else until it has handed over all.
+	maxDrained = 256 * maxText
+)
 
 var errTooLarge = api.Errorf(api.TooLarge, "the clipboard's text is longer than %s", api.MaxText)
 
@@ -41,35 +46,40 @@ func (c *Clipboard) Get(ctx context.Context) (string, error) {
 
 func (in *inbox) receive(ctx context.Context) (data []byte, err error) {
 	first, err := in.take(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if first.Type != in.atoms.incr {
+	case first.BytesAfter > 0:
+		return nil, errTooLarge
+	case first.Type != in.atoms.incr:
 		return first.Value, nil
 	}
-	for {
-		if _, err := next[xproto.PropertyNotifyEvent](ctx, in); err != nil {
-			return nil, err
+	size := 0
+	for ended := false; !ended && size <= maxDrained; {
+		var piece *xproto.GetPropertyReply
+		if _, err = next[xproto.PropertyNotifyEvent](ctx, in); err == nil {
+			piece, err = in.take(ctx)
 		}
-		piece, err := in.take(ctx)
-		switch {
-		case err != nil:
-			return nil, err
-		case piece.Type != xproto.AtomNone && len(piece.Value) == 0:
-			return data, nil
-		case len(data)+len(piece.Value) > maxText:
-			return nil, errTooLarge
+		if err != nil {
+			break
 		}
-		data = append(data, piece.Value...)
+		ended = piece.Type != xproto.AtomNone && len(piece.Value) == 0
+		if size += len(piece.Value) + int(piece.BytesAfter); size <= maxText {
+			data = append(data, piece.Value...)
+		}
 	}
+	if size > maxText {
+		return nil, errTooLarge
+	}
+	return data, err
 }
 
-// take reads the parcel and deletes it, which asks for the next piece.
+// take reads the parcel's start and deletes it, which asks for the next piece.
 func (in *inbox) take(ctx context.Context) (*xproto.GetPropertyReply, error) {
 	asked := xproto.GetProperty(in.conn, true, in.window, in.atoms.parcel, xproto.GetPropertyTypeAny, 0, uint32(maxText/4))
 	parcel, err := display.Await(ctx, asked.Reply)
-	if err == nil && parcel.BytesAfter > 0 {
-		return nil, errTooLarge
+	if err == nil && parcel.BytesAfter > 0 { // the server deletes only what was read whole
+		xproto.DeleteProperty(in.conn, in.window, in.atoms.parcel)
 	}
 	return parcel, err
 }
