@@ -51,6 +51,15 @@ func TestDesktopComesBack(t *testing.T) {
 	})
 }
 
+func TestDesktopNamesTheLimitThatItHit(t *testing.T) {
+	t.Parallel()
+	fh := shared.cli(t)
+	fh.refuses(words("create --resolution 8192x8192 --memory 100m"), "--memory 200MiB")
+	fh.refuses(words("create --desktop --ulimit as=300000000"), "desktop program", "--ulimit")
+	b := fh.createDesktop("--memory", "150m")
+	b.refuses(b.onDesktop("launch -- dd if=/dev/zero of=/dev/null bs=400M count=1"), "--memory 300MiB")
+}
+
 // An X server blanks after ten idle minutes unless it is told not to.
 func TestDesktopNeverBlanks(t *testing.T) {
 	t.Parallel()

@@ -3,12 +3,10 @@ package sandbox
 import (
 	"cmp"
 	"context"
-
 	"log/slog"
 	"slices"
 
 	"github.com/fumehood/fumehood/api"
-	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/policy/batch"
 	"github.com/fumehood/fumehood/internal/timeline"
 	"github.com/fumehood/fumehood/internal/wire"
@@ -129,7 +127,7 @@ func (b *Box) onDesktop(ctx context.Context, beginning timeline.Beginning, do fu
 		}
 		b.gateway.DesktopStep.Store(int64(a.Step))
 		err := a.explainDesktop(ctx, do(ctx, a))
-		a.ending.Denials = slices.Concat(a.desktopDenials(), a.ending.Denials)
+		a.ending.Denials = slices.Concat(a.desktopDenials(err), a.ending.Denials)
 		return err
 	})
 	if err != nil {
@@ -139,7 +137,7 @@ func (b *Box) onDesktop(ctx context.Context, beginning timeline.Beginning, do fu
 	return api.Acted{Step: ending.Step, DurationMS: outcome.DurationMS, Denials: outcome.Denials}, nil
 }
 
-func (a *action) desktopDenials() []api.Denial {
+func (a *action) desktopDenials(failure error) []api.Denial {
 	denials := a.box.gateway.DesktopDenials(a.StartedAt)
 	if origin := a.guest.Desktop.Origin(); origin != nil {
 		blocked, err := a.machine.Blocked(a.ctx, *origin)
@@ -151,11 +149,7 @@ func (a *action) desktopDenials() []api.Denial {
 			denials = append(denials, denial)
 		}
 	}
-	if kills := a.machine.Breaches().MemoryKills; a.desktop.memoryKills.Swap(kills) < kills {
-		denial := driver.MemoryDenial("a process", a.box.Spec.Memory)
-		denial.Unattributed = true
-		denials = append(denials, denial)
-	}
+	denials = append(a.desktopBreaches(failure), denials...)
 	return denials[:min(len(denials), api.MaxDenials)]
 }
 

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
@@ -31,7 +32,7 @@ var defaultResolution = api.Resolution{Width: 1280, Height: 800}
 type desktopState struct {
 	installed    atomic.Bool
 	awaitWindows sync.Once
-	memoryKills  atomic.Int64 // those that a desktop step has reported
+	reported     driver.Breaches // by a desktop step; it needs the session's lock
 }
 
 // completeDesktop fills in what a spec with a screen implies.
@@ -66,11 +67,40 @@ func (s *session) openDesktop(ctx context.Context) error {
 	if err == nil {
 		err = s.client.Desktop.Ready(ctx, wire.Readiness{})
 	}
-	if err = s.explainDesktop(ctx, err); err == nil || s.box.status.State == "" || s.ctx.Err() != nil {
+	if err = s.explainDesktop(ctx, err); err == nil || s.ctx.Err() != nil {
+		return err
+	}
+	if denials := s.desktopBreaches(err); len(denials) > 0 {
+		err = api.AsError(err).WithHint("%s", denials[0].Hint)
+	}
+	if s.box.status.State == "" {
 		return err
 	}
 	slog.Warn("start a desktop", "sandbox", s.box.ID, "error", err)
 	return nil
+}
+
+// desktopBreaches returns the limits that were hit since it was last called. One is
+// surely the desktop's if a program ended or did not start, and no job took the blame.
+func (s *session) desktopBreaches(failure error) (denials []api.Denial) {
+	shown := errors.Is(failure, api.Crashed) || errors.Is(failure, api.CannotRun) || errors.Is(failure, api.Unavailable)
+	now, limits := s.machine.Breaches(), s.box.Spec.Limits
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blame := func(denial api.Denial, explained bool) {
+		denial.Unattributed = !shown || explained
+		denials = append(denials, denial)
+	}
+	reported := &s.desktop.reported
+	if now.MemoryKills > reported.MemoryKills {
+		reported.MemoryKills = now.MemoryKills
+		blame(driver.MemoryDenial("a process", limits.Memory), now.MemoryKills <= s.explained.MemoryKills)
+	}
+	if now.RefusedForks > reported.RefusedForks {
+		reported.RefusedForks = now.RefusedForks
+		blame(driver.PidsDenial(limits.Pids), now.RefusedForks <= s.explained.RefusedForks)
+	}
+	return denials
 }
 
 // awaitWindows is for before a command, whose window the window manager must see come.
@@ -134,6 +164,10 @@ func (s *session) explainDesktop(ctx context.Context, err error) error {
 		cause := s.installDesktop(ctx)
 		if cause == nil {
 			cause = s.client.Desktop.Ready(ctx, wire.Readiness{Report: true})
+			if errors.Is(cause, wire.ErrLost) {
+				cause = api.Errorf(api.Unavailable, "the desktop program ends as soon as it starts").
+					WithHint("the sandbox's --memory, --pids or --ulimit may be too small for it")
+			}
 		}
 		if _, told := errors.AsType[*api.Error](cause); told {
 			err = cause
