@@ -26,6 +26,7 @@ const (
 	PageFailed      Code = "page_failed"       // a page did not load, or its script threw
 	CommandNotFound Code = "command_not_found" // why a command exited with 127 before it started
 	CannotRun       Code = "cannot_run"        // why a command exited with 126 before it started
+	Canceled        Code = "canceled"          // a step's caller left before its end; only the timeline has it
 	Internal        Code = "internal"          // anything else
 )
 

@@ -43,6 +43,9 @@ func (b *Box) act(ctx context.Context, beginning timeline.Beginning, do func(con
 
 	ending := &a.ending
 	ending.Step, ending.Duration, ending.Error = a.Step, time.Since(began), api.AsError(err)
+	if errors.Is(err, context.Canceled) {
+		ending.Error = api.Errorf(api.Canceled, "its caller left before it was done")
+	}
 	if low, frozen := errors.AsType[diskLow](err); frozen {
 		ending.Error, ending.Denials = api.Errorf(api.NoSpace, "the host's disk is nearly full"), []api.Denial{low.denial(b)}
 	}
