@@ -104,10 +104,13 @@ func (c *Client) prepare(ctx context.Context, r request) (*http.Request, error) 
 		if err := checkText(r.json); err != nil {
 			return nil, err
 		}
-		data, err := json.Marshal(r.json)
-		if err != nil {
+		var encoded bytes.Buffer
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false) // it would make six bytes of each < and >
+		if err := encoder.Encode(r.json); err != nil {
 			return nil, api.Errorf(api.Invalid, "encode the request: %v", err)
 		}
+		data := bytes.TrimSuffix(encoded.Bytes(), []byte("\n"))
 		if api.Size(len(data)) > api.MaxRequest {
 			return nil, api.Errorf(api.TooLarge, "the request is larger than %v", api.MaxRequest)
 		}

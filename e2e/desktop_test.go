@@ -70,6 +70,7 @@ func TestDesktopDrivesChromium(t *testing.T) {
 			b.desktop("key c")
 			b.pageSaw("key ctrl+Control", "key b", "key shift+Shift", "key c")
 			equal(t, text(), "abc")
+			mentions(t, b.ok("timeline", b.id), "canceled")
 		})
 		b.part("CornersAtHalfSize", func(t *testing.T, b box) {
 			for _, corner := range []color.RGBA{{R: 255, A: 255}, {G: 255, A: 255}, {B: 255, A: 255}, {R: 255, B: 255, A: 255}} {
@@ -176,10 +177,13 @@ func TestDesktopNamesBadInput(t *testing.T) {
 	for line, named := range map[string]string{
 		"click -1 5": "-1,5", "move 5 800": "5,800", "click 640 5 --size 640x400": "640x400", "drag 1 1 5000 1": "5000,1", "click e999": "e999",
 		"click 1 1 --button third": "third", "resize 10x10": "10x10", "focus nothing": "nothing", "scroll 0 5000": "5000", "key ctrl+": "ctrl+",
+		"click --settle -2 5":                    "-2,5",
 		"screenshot -o - --region 1200,0,100,10": "1200,0,100,10", "screenshot -o - --size 9000x9000": "9000x9000", "screenshot -o /no/such/a.png": "/no/such",
 	} {
 		b.refuses(b.onDesktop(line), named)
 	}
+	b.piping(strings.Repeat("<", int(api.MaxText))).ok(b.onDesktop("set-clipboard")...)
+	b.piping(strings.Repeat("<", int(api.MaxText)+1)).refuses(b.onDesktop("set-clipboard"), "1MiB")
 	b.desktop("move 7 7")
 	b.piping(`[{"type":"move","x":1,"y":1},{"type":"key","text":"a"}]`).refuses(b.onDesktop("batch"), "action 2 of 2", "takes no text")
 	equal(t, b.desktop("screen"), "1280x800, pointer at 7 7")

@@ -48,7 +48,8 @@ func (a *app) boxFirst(cmd *cobra.Command, verbs func(box func() (client.Box, er
 			return cmd.Help()
 		}
 		inner, rest := build(args[at]), slices.Delete(slices.Clone(args), at, at+1)
-		if verb, _, _ := inner.Find(rest); verb == inner {
+		verb, _, _ := inner.Find(rest)
+		if verb == inner {
 			// With BOX left out, the verb is in its place.
 			if verb, _, _ = inner.Find(args); verb != inner {
 				if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
@@ -57,7 +58,7 @@ func (a *app) boxFirst(cmd *cobra.Command, verbs func(box func() (client.Box, er
 				return misuse(verb, "name the sandbox before %s", verb.Name())
 			}
 		}
-		inner.SetArgs(shieldNegatives(rest))
+		inner.SetArgs(shieldNegatives(verb, rest))
 		return inner.ExecuteContext(cmd.Context())
 	}
 	return cmd
@@ -67,12 +68,19 @@ func (a *app) boxFirst(cmd *cobra.Command, verbs func(box func() (client.Box, er
 const shield = "\x00"
 
 // shieldNegatives keeps a number such as -3 from being read as a flag.
-func shieldNegatives(args []string) []string {
+func shieldNegatives(verb *cobra.Command, args []string) []string {
+	takesValue := func(arg string) bool {
+		flag := verb.Flags().Lookup(strings.TrimPrefix(arg, "--"))
+		if len(arg) == 2 && arg[0] == '-' {
+			flag = verb.Flags().ShorthandLookup(arg[1:])
+		}
+		return strings.HasPrefix(arg, "-") && flag != nil && flag.NoOptDefVal == ""
+	}
 	for i, arg := range args {
 		if arg == "--" {
 			break
 		}
-		if _, err := strconv.ParseFloat(arg, 64); err == nil && arg[0] == '-' && (i == 0 || !strings.HasPrefix(args[i-1], "--") || args[i-1] == "--json") {
+		if _, err := strconv.ParseFloat(arg, 64); err == nil && arg[0] == '-' && (i == 0 || !takesValue(args[i-1])) {
 			args[i] = shield + arg
 		}
 	}
