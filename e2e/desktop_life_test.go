@@ -13,7 +13,7 @@ func (b box) redTerminal() string { return b.launch("xterm", "-bg", "red", "-e",
 var red = color.RGBA{R: 255, A: 255}
 
 func TestDesktopComesBack(t *testing.T) {
-	withScreens(t, func(t *testing.T, fh cli) {
+	withScreens(t, func(_ *testing.T, fh cli) {
 		b := fh.createDesktop("--checkpoint", "step")
 		works := func(b box) {
 			b.t.Helper()
@@ -23,19 +23,19 @@ func TestDesktopComesBack(t *testing.T) {
 			b.spot(red, "")
 		}
 		works(b)
-		b.part("AfterAStop", func(t *testing.T, b box) {
+		b.part("AfterAStop", func(_ *testing.T, b box) {
 			b.ok("stop", b.id)
 			b.refuses(b.onDesktop("windows"), "stopped")
 			b.ok("start", b.id)
 			works(b)
 		})
-		b.part("AfterARollback", func(t *testing.T, b box) {
+		b.part("AfterARollback", func(_ *testing.T, b box) {
 			b.ok("rollback", b.id, "@1")
 			works(b)
 		})
-		b.part("InAFork", func(t *testing.T, b box) { works(b.fork()) })
+		b.part("InAFork", func(_ *testing.T, b box) { works(b.fork()) })
 		for victim, named := range map[string]string{"Xtigervnc": "X server", "fumehood-desktop": "desktop program"} {
-			b.part("Without "+victim, func(t *testing.T, b box) {
+			b.part("Without "+victim, func(_ *testing.T, b box) {
 				b.sh("pid=$(pgrep -f '^[^ ]*[" + victim[:1] + "]" + victim[1:] + "'); kill -9 $pid; while kill -0 $pid 2>/dev/null; do :; done")
 				b.refuses(b.onDesktop("screenshot -o -"), named, "started again")
 				works(b)

@@ -32,7 +32,7 @@ func TestDesktopDrivesChromium(t *testing.T) {
 			becomes(t, text, strings.Repeat(awkward, 100))
 			b.browser("eval seen.length=0")
 		})
-		b.part("Keys", func(t *testing.T, b box) {
+		b.part("Keys", func(_ *testing.T, b box) {
 			for _, key := range words("cmd ENTER Page_Down ArrowLeft shift+a") {
 				b.desktop("key", key)
 			}
@@ -72,13 +72,13 @@ func TestDesktopDrivesChromium(t *testing.T) {
 			equal(t, text(), "abc")
 			mentions(t, b.ok("timeline", b.id), "canceled")
 		})
-		b.part("CornersAtHalfSize", func(t *testing.T, b box) {
+		b.part("CornersAtHalfSize", func(_ *testing.T, b box) {
 			for _, corner := range []color.RGBA{{R: 255, A: 255}, {G: 255, A: 255}, {B: 255, A: 255}, {R: 255, B: 255, A: 255}} {
 				b.desktop("click --size 640x400 " + b.spot(corner, "--size 640x400"))
 			}
 			b.pageSaw("down 0 nw x1", "down 0 ne x1", "down 0 sw x1", "down 0 se x1")
 		})
-		b.part("Mouse", func(t *testing.T, b box) {
+		b.part("Mouse", func(_ *testing.T, b box) {
 			target := b.spot(yellow, "")
 			b.desktop("click --count 3 " + target)
 			b.desktop("click --button right --hold shift")
@@ -87,7 +87,7 @@ func TestDesktopDrivesChromium(t *testing.T) {
 			b.desktop("scroll -1 0")
 			b.pageSaw("wheel -1,0")
 		})
-		b.part("Drag", func(t *testing.T, b box) {
+		b.part("Drag", func(_ *testing.T, b box) {
 			b.browser("reload")
 			b.desktop("drag " + b.spot(cyan, "") + " " + b.spot(yellow, ""))
 			b.pageSaw("down 0 source x1", "drop cargo")
@@ -110,7 +110,7 @@ func TestDesktopDrivesChromium(t *testing.T) {
 }
 
 func TestDesktopDrivesXtermAndGTK(t *testing.T) {
-	withScreens(t, func(t *testing.T, fh cli) {
+	withScreens(t, func(_ *testing.T, fh cli) {
 		b := fh.createDesktop("--resolution", "1024x768")
 		terminal := b.launch("xterm", "-T", "Terminal", "-e", "cat >typed")
 		b.copyIn("form.py")
@@ -126,7 +126,7 @@ func TestDesktopDrivesXtermAndGTK(t *testing.T) {
 			b.fileBecomes("seen", "greet "+awkward+"\ndrop cargo\n")
 			mentions(t, b.desktop("tree --window greeter"), "["+greet+`] button "Greet"`, `"Name" = "`+awkward+`"`)
 		})
-		b.part("Xterm", func(t *testing.T, b box) {
+		b.part("Xterm", func(_ *testing.T, b box) {
 			b.desktop("focus", terminal)
 			b.desktop("type --", strings.Repeat(awkward+"\n", 100))
 			b.fileBecomes("typed", strings.Repeat(awkward+"\n", 100))

@@ -70,7 +70,7 @@ func (b *browserVerbs) relayDevTools(browser client.Browser, path string) http.H
 }
 
 func passMessages(ctx context.Context, to, from *websocket.Conn) {
-	defer to.Close(websocket.StatusNormalClosure, "") //nolint:errcheck // it may be closed
+	defer to.Close(websocket.StatusNormalClosure, "")
 	for {
 		kind, message, err := from.Reader(ctx)
 		if err != nil {

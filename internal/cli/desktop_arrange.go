@@ -44,6 +44,6 @@ func (d *desktopVerbs) printWindows(r api.DesktopResult) error {
 				states = append(states, []string{"focused", "maximized", "minimized"}[i])
 			}
 		}
-		return []string{w.ID, w.Class, w.Rect.String(), cmp.Or(strings.Join(states, ","), "-"), clipped(w.Title)}
+		return []string{w.ID, w.Class, w.String(), cmp.Or(strings.Join(states, ","), "-"), clipped(w.Title)}
 	})
 }

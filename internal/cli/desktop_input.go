@@ -33,7 +33,7 @@ func (d *desktopVerbs) readPlace(args []string) error {
 	switch {
 	case len(args) == 1 && err != nil:
 		d.action.Ref = args[0]
-		return nil
+		return nil //nolint:nilerr // what is no number is a reference
 	case len(args) == 1:
 		return api.Errorf(api.Invalid, "a place is X and Y, and %s is only one number", args[0])
 	case len(numbers) == 2:
