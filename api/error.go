@@ -30,6 +30,7 @@ const (
 	CellFailed      Code = "cell_failed"       // in the timeline: a cell raised, or its interpreter died
 	CommandNotFound Code = "command_not_found" // why a command exited with 127 before it started
 	CannotRun       Code = "cannot_run"        // why a command exited with 126 before it started
+	Canceled        Code = "canceled"          // a step's caller left before its end; only the timeline has it
 	Internal        Code = "internal"          // anything else
 )
 

@@ -12,20 +12,27 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
-const defaultKeepFrames = 256 * api.MiB
+const (
+	defaultKeepFrames = 256 * api.MiB
+	windowsPatience   = 10 * time.Second
+)
 
 var defaultResolution = api.Resolution{Width: 1280, Height: 800}
 
 // desktopState is what a session knows of its desktop program.
 type desktopState struct {
-	installed   atomic.Bool
-	memoryKills atomic.Int64 // those that a desktop step has reported
+	installed    atomic.Bool
+	awaitWindows sync.Once
+	reported     driver.Breaches // by a desktop step; it needs the session's lock
 }
 
 // completeDesktop fills in what a spec with a screen implies.
@@ -58,13 +65,53 @@ func (s *session) openDesktop(ctx context.Context) error {
 	}
 	err := s.installDesktop(ctx)
 	if err == nil {
-		err = s.client.Desktop.Ready(ctx, false)
+		err = s.client.Desktop.Ready(ctx, wire.Readiness{})
 	}
-	if err = s.explainDesktop(ctx, err); err == nil || s.box.status.State == "" || s.ctx.Err() != nil {
+	if err = s.explainDesktop(ctx, err); err == nil || s.ctx.Err() != nil {
+		return err
+	}
+	if denials := s.desktopBreaches(err); len(denials) > 0 {
+		err = api.AsError(err).WithHint("%s", denials[0].Hint)
+	}
+	if s.box.status.State == "" {
 		return err
 	}
 	slog.Warn("start a desktop", "sandbox", s.box.ID, "error", err)
 	return nil
+}
+
+// desktopBreaches returns the limits that were hit since it was last called. One is
+// surely the desktop's if a program ended or did not start, and no job took the blame.
+func (s *session) desktopBreaches(failure error) (denials []api.Denial) {
+	shown := errors.Is(failure, api.Crashed) || errors.Is(failure, api.CannotRun) || errors.Is(failure, api.Unavailable)
+	now, limits := s.machine.Breaches(), s.box.Spec.Limits
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blame := func(denial api.Denial, explained bool) {
+		denial.Unattributed = !shown || explained
+		denials = append(denials, denial)
+	}
+	reported := &s.desktop.reported
+	if now.MemoryKills > reported.MemoryKills {
+		reported.MemoryKills = now.MemoryKills
+		blame(driver.MemoryDenial("a process", limits.Memory), now.MemoryKills <= s.explained.MemoryKills)
+	}
+	if now.RefusedForks > reported.RefusedForks {
+		reported.RefusedForks = now.RefusedForks
+		blame(driver.PidsDenial(limits.Pids), now.RefusedForks <= s.explained.RefusedForks)
+	}
+	return denials
+}
+
+// awaitWindows is for before a command, whose window the window manager must see come.
+func (s *session) awaitWindows() {
+	if s.box.Spec.Desktop {
+		s.desktop.awaitWindows.Do(func() {
+			ctx, cancel := context.WithTimeout(s.ctx, windowsPatience)
+			defer cancel()
+			_ = s.client.Desktop.Ready(ctx, wire.Readiness{Windows: true}) // a command may be what mends it
+		})
+	}
 }
 
 // installDesktop needs the guest connected.
@@ -116,7 +163,11 @@ func (s *session) explainDesktop(ctx context.Context, err error) error {
 		s.desktop.installed.Store(false)
 		cause := s.installDesktop(ctx)
 		if cause == nil {
-			cause = s.client.Desktop.Ready(ctx, true)
+			cause = s.client.Desktop.Ready(ctx, wire.Readiness{Report: true})
+			if errors.Is(cause, wire.ErrLost) {
+				cause = api.Errorf(api.Unavailable, "the desktop program ends as soon as it starts").
+					WithHint("the sandbox's --memory, --pids or --ulimit may be too small for it")
+			}
 		}
 		if _, told := errors.AsType[*api.Error](cause); told {
 			err = cause

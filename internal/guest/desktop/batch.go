@@ -88,8 +88,8 @@ func (d *Desktop) Do(ctx context.Context, batch *wire.DesktopBatch, report func(
 	if err = t.run(ctx, report); err == nil {
 		return nil
 	}
-	if _, explained := errors.AsType[*api.Error](err); s.died(0) || ((!explained || errors.Is(err, api.Unavailable)) && ctx.Err() == nil && s.died(deathNotice)) {
-		return cmp.Or(d.Ready(true), err)
+	if s.died(0) || (suggestsDeath(err) && ctx.Err() == nil && s.died(deathNotice)) {
+		return cmp.Or(d.Ready(ctx, wire.Readiness{Report: true}), err)
 	}
 	if !acts {
 		select {
@@ -103,6 +103,12 @@ func (d *Desktop) Do(ctx context.Context, batch *wire.DesktopBatch, report func(
 	return err
 }
 
+// suggestsDeath reports whether the X server's end could be behind a failure.
+func suggestsDeath(err error) bool {
+	_, explained := errors.AsType[*api.Error](err)
+	return !explained || errors.Is(err, api.Unavailable) || errors.Is(err, api.Crashed)
+}
+
 func (t *turn) run(ctx context.Context, report func(*api.DesktopResult) error) error {
 	for i := range t.Actions {
 		action, result := &t.Actions[i], new(api.DesktopResult)
@@ -112,6 +118,11 @@ func (t *turn) run(ctx context.Context, report func(*api.DesktopResult) error) e
 		}
 		if err := context.Cause(ctx); err != nil {
 			return err
+		}
+		if action.Type != api.DesktopScreenshot { // the window manager draws nothing on an empty screen
+			if err := t.server.AwaitStart(ctx); err != nil {
+				return err
+			}
 		}
 		if verb.acts {
 			t.screen.Mark()
