@@ -126,6 +126,11 @@ func (b *Box) onDesktop(ctx context.Context, beginning timeline.Beginning, do fu
 			return a.explainDesktop(ctx, do(ctx, a))
 		}
 		b.gateway.Assign(wire.DesktopJob, a.Step)
+		if a.Action == api.ActionDesktop || a.Action == api.ActionBrowser {
+			var stop func()
+			ctx, stop = a.whileDesktopLives(ctx)
+			defer stop()
+		}
 		err := a.explainDesktop(ctx, do(ctx, a))
 		a.ending.Denials = slices.Concat(a.desktopDenials(err), a.ending.Denials)
 		return err

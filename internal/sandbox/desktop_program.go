@@ -23,6 +23,8 @@ import (
 
 const (
 	defaultKeepFrames = 256 * api.MiB
+	pulse             = 25 * time.Second // longer than a start of the X server may take
+	longestBatch      = 2 * time.Hour
 	windowsPatience   = 10 * time.Second
 )
 
@@ -154,6 +156,36 @@ func (m *Manager) writeDesktopProgram(to io.Writer) error {
 	}
 	_, err = io.CopyBuffer(to, io.NewSectionReader(file, 0, int64(loaded)), make([]byte, wire.MaxData))
 	return err
+}
+
+// whileDesktopLives bounds the wait for a batch. Only the desktop program knows how
+// long one should take, so it is asked now and then whether it still runs.
+func (s *session) whileDesktopLives(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	began := time.Now()
+	timer := time.AfterFunc(pulse, func() {
+		for ctx.Err() == nil {
+			asked := time.Now()
+			probe, stopProbe := context.WithTimeout(ctx, pulse)
+			err := s.client.Desktop.Ready(probe, wire.Readiness{})
+			silent := err != nil && probe.Err() != nil
+			<-probe.Done()
+			stopProbe()
+			s.mu.Lock()
+			thawed := s.thawedAt.After(asked)
+			s.mu.Unlock()
+			if silent && !thawed && s.box.Info().State == api.Running {
+				cancel(api.Errorf(api.TimedOut, "the desktop program has not answered for %s", pulse).
+					WithHint("a signal may have stopped it; if it is killed, it is started again"))
+			} else if time.Since(began) > longestBatch {
+				cancel(api.Errorf(api.TimedOut, "the batch has taken %s, which is the most", longestBatch))
+			}
+		}
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
 }
 
 // explainDesktop is [session.explain] for a call to the desktop program, which
