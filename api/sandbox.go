@@ -23,6 +23,7 @@ type Spec struct {
 	Limits
 	TTL      Duration          `json:"ttl,omitempty" doc:"Remove the sandbox after this long, unless renewed."`
 	Mounts   []Mount           `json:"mounts,omitempty" doc:"Paths of the daemon's machine to show inside. Needs an admin."`
+	Tools    []Tool            `json:"tools,omitempty" doc:"Toolchains and programs of the daemon's machine to lend. Needs an admin."`
 	Tmpfs    []Tmpfs           `json:"tmpfs,omitempty" doc:"Folders kept in memory."`
 	ReadOnly bool              `json:"read_only,omitempty" doc:"Make the image's files read-only."`
 	Ulimits  []Ulimit          `json:"ulimits,omitempty"`

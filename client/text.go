@@ -26,6 +26,11 @@ func checkText(body any) error {
 		for _, mount := range body.Mounts {
 			paths = append(paths, mount.Source, mount.Target)
 		}
+		for _, tool := range body.Tools {
+			for _, mount := range tool.Mounts {
+				paths = append(paths, mount.Source, mount.Target)
+			}
+		}
 		for _, tmpfs := range body.Tmpfs {
 			paths = append(paths, tmpfs.Target)
 		}

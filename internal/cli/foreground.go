@@ -98,6 +98,9 @@ func (a *app) converse(ctx context.Context, stream *client.Stream, l link, aband
 // conclude explains an outcome, and makes its exit code ours.
 func (a *app) conclude(outcome api.Outcome) error {
 	a.reportDenials(outcome.Denials)
+	if outcome.ExitCode == api.ExitNotFound {
+		a.suggestTool(string(a.lastWords))
+	}
 	if outcome.TimedOut {
 		a.notef("timed out after %s", took(outcome.DurationMS))
 	}
@@ -118,6 +121,7 @@ func (a *app) show(stream *client.Stream) (*api.Outcome, error) {
 	if err != nil || !ended {
 		return nil, err
 	}
+	a.lastWords.add([]byte(result.Stderr))
 	return &result.Outcome, a.printJSON(result)
 }
 
@@ -137,8 +141,10 @@ func (a *app) copyOutput(stream *client.Stream) (*api.Outcome, error) {
 		case event.Dropped > 0:
 			a.notef("%d bytes of job %d's output are no longer kept", event.Dropped, stream.Started.Job)
 		case len(event.Stdout) > 0:
+			a.lastWords.add(event.Stdout) // a terminal has no other stream
 			_, err = a.stdout.Write(event.Stdout)
 		case len(event.Stderr) > 0:
+			a.lastWords.add(event.Stderr)
 			_, err = a.stderr.Write(event.Stderr)
 		}
 		if err != nil {

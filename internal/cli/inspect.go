@@ -63,6 +63,11 @@ func statusRows(s api.Sandbox) [][]string {
 	for _, mount := range s.Mounts {
 		add("mount", fmt.Sprintf("%s:%s:%s", mount.Source, mount.Target, cmp.Or(mount.Mode, api.ReadOnly)))
 	}
+	for _, tool := range s.Tools {
+		for _, mount := range tool.Mounts {
+			add("tool", tool.Name+": "+mount.Target)
+		}
+	}
 	for _, tmpfs := range s.Tmpfs {
 		add("tmpfs", strings.TrimSuffix(tmpfs.Target+":"+tmpfs.Size.String(), ":0B"))
 	}

@@ -21,6 +21,8 @@ type app struct {
 
 	json     bool // --json was given
 	answered bool // the one JSON value is out
+
+	lastWords lastWords // of the job in the foreground
 }
 
 // Main runs a command line and returns its exit code.

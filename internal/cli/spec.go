@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/tool"
 )
 
 // addSpecFlags adds the flags that describe a sandbox, but for its variables.
@@ -30,6 +31,7 @@ func addSpecFlags(cmd *cobra.Command, spec *api.Spec) {
 	flags.Var(timeLimit(&spec.SleepAfter), "sleep-after", "move its memory to disk after this long with no call (gvisor)")
 	flags.Var(repeated(&spec.Mounts, "SRC:DST[:ro|rw|cow]", parseMount), "mount", "show a path of the daemon's machine inside (default ro); cow is a copy to write to; repeatable")
 	flags.StringArrayVar(&spec.Hide, "hide", nil, "keep the files of mounts that match `GLOB` out of sight, as in .gitignore; repeatable")
+	flags.Var(toolFlag(cmd, spec), "tool", "lend a toolchain or a program of yours, such as nvm, pyenv, cargo or claude, without its credentials; repeatable")
 	flags.StringVar((*string)(&spec.Checkpoint), "checkpoint", "", "snapshot the files after every step; a time for `WHEN`, such as 30s, also does so that often")
 	flags.Var(countLimit(&spec.Keep), "keep", "how many automatic snapshots to keep (default 1000)")
 	flags.BoolVar(&spec.ReadOnly, "read-only", false, "make the image's files read-only")
@@ -43,6 +45,7 @@ func addSpecFlags(cmd *cobra.Command, spec *api.Spec) {
 
 	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor)))
 	completeFlag(cmd, "checkpoint", oneOf(string(api.EveryStep), "30s"))
+	completeFlag(cmd, "tool", oneOf(tool.Names()...))
 	completeFlag(cmd, "pool", completePools)
 	completeFlag(cmd, "image", completeImages)
 }

@@ -43,6 +43,14 @@ type Spec struct {
 	// Hidden are absolute paths in ro or rw mounts, each to be covered by an empty
 	// file or folder.
 	Hidden []string `json:",omitempty"`
+	// Lent are the places of a tool's mounts and links. The default user can reach
+	// each, and owns the folders above it that the image lacks.
+	Lent []string `json:",omitempty"`
+	// Links has where those lead that are links.
+	Links map[string]string `json:",omitempty"`
+	// Withheld are like Hidden, in those mounts. These are read-only, so a restore
+	// need not know of them.
+	Withheld []string `json:",omitempty"`
 	// MayHide says that another start may have some, as a restore must know.
 	MayHide bool `json:",omitempty"`
 	// Restore is a folder that a [Checkpointer] filled, when the files were as they

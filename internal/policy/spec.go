@@ -34,7 +34,7 @@ func CheckSpec(caller Caller, spec *api.Spec) error {
 			return err
 		}
 	}
-	return cmp.Or(checkName(spec.Name, "sandbox"), checkHistory(spec), checkDesktop(spec), checkLimits(spec.Limits), checkMounts(spec), checkLabels(spec.Labels), checkEnv(spec.Env), checkPublished(caller, spec.Ports))
+	return cmp.Or(checkName(spec.Name, "sandbox"), checkHistory(spec), checkDesktop(spec), checkLimits(spec.Limits), checkMounts(spec), checkTools(caller, spec), checkLabels(spec.Labels), checkEnv(spec.Env), checkPublished(caller, spec.Ports))
 }
 
 func checkPublished(caller Caller, ports []api.Port) error {

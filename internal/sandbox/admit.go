@@ -66,7 +66,7 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 	if lack := features.Lack(driver.GateLandlock); lack != nil && spec.Tier == api.Native {
 		warn("Landlock is off", lack)
 	}
-	if lack := features.Lack(driver.GateMountSockets); lack != nil && len(spec.Mounts) > 0 {
+	if lack := features.Lack(driver.GateMountSockets); lack != nil && len(spec.Mounts)+len(spec.Tools) > 0 {
 		warn("only sockets that are in a mount now are hidden", lack)
 	}
 
@@ -89,7 +89,7 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 	if _, err := rlimits(spec.Ulimits); err != nil {
 		return nil, err
 	}
-	return warnings, m.resolveMounts(spec)
+	return warnings, cmp.Or(m.resolveMounts(spec), m.resolveTools(spec))
 }
 
 // enforce refuses a spec that asks for what its tier cannot do here.

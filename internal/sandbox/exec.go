@@ -86,6 +86,7 @@ func (b *Box) environment(command *api.Command) []string {
 		name, value, _ := strings.Cut(variable, "=")
 		env[name] = value
 	}
+	policy.AddToolEnv(env, b.Spec.Tools)
 	maps.Copy(env, b.desktopSetup().Env())
 	b.gateway.Environ(env, b.Spec.Env, command.Env)
 	list := make([]string, 0, len(env))

@@ -135,7 +135,7 @@ func (b *Box) plant(s *seed) {
 	b.manager.config.Images.Hold(b.ID, b.Root)
 	rename := map[string]string{driver.RootVolume: driver.RootVolume, driver.UsrVolume: driver.UsrVolume}
 	if s.parent != nil {
-		b.Origin, b.Spec.Mounts = s.parent.ID, s.parent.Spec.Mounts
+		b.Origin, b.Spec.Mounts, b.Spec.Tools = s.parent.ID, s.parent.Spec.Mounts, s.parent.Spec.Tools
 	}
 	for _, volume := range slices.Sorted(maps.Keys(s.files.Copies)) {
 		target := s.files.Copies[volume]

@@ -161,6 +161,9 @@ func (b *Box) bootWith(ctx context.Context, memory string) error {
 	if spec.Hidden, err = b.findHidden(); err != nil {
 		return err
 	}
+	if err := b.lendTools(&spec); err != nil {
+		return err
+	}
 	if b.lowers, err = b.unpackBase(ctx); err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (b *Box) view(files snapshot.Files) diff.State {
 
 // covered lists the places where something is mounted that no snapshot has.
 func (b *Box) covered() []string {
-	places := []string{"/proc", "/sys", "/dev"}
+	places := append(b.toolPlaces(), "/proc", "/sys", "/dev")
 	for _, mount := range b.Spec.Mounts {
 		if mount.Mode != api.CopyOnWrite {
 			places = append(places, mount.Target)

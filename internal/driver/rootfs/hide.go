@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -14,11 +15,11 @@ import (
 
 // hide replaces each mount that has hidden paths with one in which they are covered.
 func (s *stage) hide(spec *driver.Spec, trees *Trees) error {
-	if len(spec.Hidden) == 0 {
+	if len(spec.Hidden)+len(spec.Withheld) == 0 {
 		return nil
 	}
 	byMount := map[int][]string{}
-	for _, hidden := range spec.Hidden {
+	for _, hidden := range slices.Concat(spec.Hidden, spec.Withheld) {
 		i, relative := innermost(spec.Mounts, hidden)
 		if i < 0 || relative == "." || trees.Mounts[i] == nil {
 			return api.Errorf(api.Invalid, "cannot hide %s: it is not inside an ro or rw mount", hidden)

@@ -91,3 +91,11 @@ func (ids IDs) root() (uid, gid int) {
 	}
 	return ids.UID, ids.GID
 }
+
+// user returns the ids outside that own what the default user makes.
+func (ids IDs) user() (uid, gid int) {
+	if ids.Privilege == store.Root {
+		return ids.base() + ids.UID, ids.base() + ids.GID
+	}
+	return 0, 0
+}

@@ -70,7 +70,10 @@ func (b *Builder) Build(spec *driver.Spec) (*Trees, error) {
 		if err := trees.mountDisk(spec); err != nil {
 			return err
 		}
-		return b.overlays(s, spec, trees)
+		if err := b.overlays(s, spec, trees); err != nil {
+			return err
+		}
+		return b.makeWays(trees.Root, spec)
 	})
 	if err != nil {
 		trees.Close()

@@ -182,6 +182,9 @@ func (w *walker) report(d Difference) error {
 		if same, err := Same(d.Old, d.New); same || err != nil {
 			return err
 		}
+		if w.leadsToMount(d) && wasOpened(d.Old, d.New) {
+			return nil
+		}
 		return w.visit(d)
 	}
 	only := d.New
@@ -189,7 +192,7 @@ func (w *walker) report(d Difference) error {
 		only = d.Old
 	}
 	if only.IsFolder() {
-		if d.Old == nil && slices.ContainsFunc(w.covered, func(covered string) bool { return Within(d.Relative, covered) }) {
+		if d.Old == nil && w.leadsToMount(d) {
 			return nil // made to mount something on
 		}
 		children, err := only.Children()
@@ -199,6 +202,22 @@ func (w *walker) report(d Difference) error {
 		d.Implied = len(children) > 0
 	}
 	return w.visit(d)
+}
+
+func (w *walker) leadsToMount(d Difference) bool {
+	return slices.ContainsFunc(w.covered, func(covered string) bool { return Within(d.Relative, covered) })
+}
+
+// wasOpened holds for a folder whose one change is that everyone may now pass
+// through it, as happens to those above a lent tool.
+func wasOpened(before, after *Node) bool {
+	if !before.IsFolder() {
+		return false
+	}
+	opened := *before.Entry
+	opened.Mode |= 0o111
+	same, _ := Same(&Node{Entry: &opened, view: before.view, parts: before.parts}, after) // only files can fail
+	return same
 }
 
 // maxCompared bounds the files that are read to see whether only their holes differ.
