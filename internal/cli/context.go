@@ -12,7 +12,10 @@ import (
 )
 
 func (a *app) contextCommand() *cobra.Command {
-	return family(&cobra.Command{Use: "context", Short: "Manage the interpreters in which 'fumehood python' runs code"},
+	return family(&cobra.Command{
+		Use: "context", Short: "Manage the interpreters in which 'fumehood python' runs code",
+		Example: "  fumehood context create dev scratch\n  fumehood context restart dev",
+	},
 		a.contextCreateCommand(), a.contextListCommand(),
 		a.contextVerb("interrupt", "Interrupt the running cell, and keep the variables", client.Box.InterruptContext),
 		a.contextVerb("restart", "Start a context afresh, and end all that it started", client.Box.RestartContext),

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/sandbox"
 )
@@ -19,6 +21,13 @@ func (s *Server) cellRoutes() {
 	answer(s, operation("POST "+box+"/contexts/{context}/restart", "restartContext", "Replace a context's interpreter"),
 		s.onContext((*sandbox.Box).RestartContext))
 	perform(s, operation("DELETE "+box+"/contexts/{context}", "removeContext", "Remove a context"), s.removeContext)
+
+	// No tag makes huma describe an object that may be null.
+	for _, schema := range []string{"CellResult", "CellOutcome"} {
+		properties := s.api.OpenAPI().Components.Schemas.Map()[schema].Properties
+		failure := properties["error"]
+		properties["error"] = &huma.Schema{Description: failure.Description, AnyOf: []*huma.Schema{{Ref: failure.Ref}, {Type: "null"}}}
+	}
 }
 
 type cellInput struct {

@@ -102,12 +102,11 @@ func (c *context) runWatched(stream *wire.Stream, cell *wire.Cell, w *watch) (*w
 			return nil, err
 		}
 	}
-	end := c.kernel.run(stream, cell, c.environment(cell.Env), w)
-	if len(cell.Imports) == 0 && !end.NotRun {
+	if len(cell.Imports) == 0 {
 		c.update(func() { c.cells++ })
-		end.Count = c.cells
 	}
-	if end.Died {
+	end := c.kernel.run(stream, cell, c.environment(cell.Env), w)
+	if end.Count = c.cells; end.Died {
 		c.bury()
 	}
 	return end, nil

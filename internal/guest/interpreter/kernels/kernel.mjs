@@ -43,6 +43,7 @@ async function* orders() {
  */
 function evaluate(expression) {
   return new Promise((resolve, reject) => {
+    /** @type {import("node:inspector").Runtime.EvaluateParameterType & {replMode: boolean}} */
     const options = { expression, replMode: true, awaitPromise: true, objectGroup: "cell" };
     const post = () =>
       session.post("Runtime.evaluate", options, (failure, reply) => {
@@ -79,14 +80,20 @@ function valueOf({ objectId, value, unserializableValue }) {
   return tray.value;
 }
 
+/**
+ * Keeps an error's report below the size at which the daemon would drop it.
+ * @param {unknown} text
+ */
+const clip = (text) => String(text).slice(0, 1 << 18);
+
 /** @param {unknown} thrown */
 function describe(thrown) {
   if (!types.isNativeError(thrown) && !(thrown instanceof Error)) {
-    return { name: "Error", value: inspect(thrown), traceback: `Uncaught ${inspect(thrown)}\n` };
+    return { name: "Error", value: clip(inspect(thrown)), traceback: `Uncaught ${clip(inspect(thrown))}\n` };
   }
-  const lines = String(thrown.stack).split("\n");
+  const lines = clip(thrown.stack).split("\n");
   const own = lines.findIndex((line) => /^\s+at .*node:inspector/.test(line));
-  return { name: String(thrown.name), value: String(thrown.message), traceback: lines.slice(0, own < 0 ? undefined : own).join("\n") + "\n" };
+  return { name: clip(thrown.name), value: clip(thrown.message), traceback: lines.slice(0, own < 0 ? undefined : own).join("\n") + "\n" };
 }
 
 /**

@@ -59,11 +59,14 @@ __end() {
 trap : INT
 __say end
 while IFS= TMOUT= read -r -d '' -u 3 __verb && IFS= TMOUT= read -r -d '' -u 3 __code; do
+	if [[ $__verb != run ]]; then
+		__name=${__code%%=*}
+		[[ $__name == [A-Za-z_]*([A-Za-z0-9_]) ]] || continue # a shell can have no other variable
+	fi
 	case $__verb in
 	set) export -- "$__code" ;;
 	unset) unset -v -- "$__code" ;;
 	lend)
-		__name=${__code%%=*}
 		__before_lending[$__name]=${!__name+=${!__name}}
 		export -- "$__code"
 		;;

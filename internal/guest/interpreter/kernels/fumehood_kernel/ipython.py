@@ -53,9 +53,6 @@ class Silent(InteractiveShell):  # type: ignore[misc]
     def showindentationerror(self) -> None:
         self.showtraceback()
 
-    def ask_exit(self) -> None:
-        raise SystemExit
-
     def enable_matplotlib(self, gui: str | None = None) -> tuple[str, str]:
         """Figures are inline already."""
         return "inline", figures.BACKEND
@@ -79,6 +76,7 @@ class IPythonShell:
         )
         sys.path[:] = path
         sys.excepthook = sys.__excepthook__
+        shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)  # its own take no status
         shell.colors = "nocolor"
         shell.loop_runner = plain.complete
         shell.display_formatter.formatters["image/png"].for_type_by_name("matplotlib.figure", "Figure", figures.take_png)

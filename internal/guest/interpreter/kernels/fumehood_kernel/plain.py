@@ -1,7 +1,6 @@
 """Runs cells with nothing but the standard library."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast
