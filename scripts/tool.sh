@@ -42,6 +42,7 @@ case $1 in
 runsc) go_tool runsc "$(sed -n 's/^const RunscPackage = "\(.*\)"$/\1/p' api/*.go)" ;;
 golangci-lint) go_tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 ;;
 ruff) python_tool ruff 0.16.9 ;;
+mypy) python_tool mypy 2.3.0 ;;
 npm) npm_packages ;;
 *) die "there is no tool $1" ;;
 esac
