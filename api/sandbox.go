@@ -112,6 +112,7 @@ type Sandbox struct {
 	Workdir   string    `json:"workdir" doc:"Where commands run by default."`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Startup   *Startup  `json:"startup,omitempty" doc:"Where the time of its create went. A restart of the daemon forgets it."`
 	Warnings  []string  `json:"warnings,omitempty" doc:"Defaults that this host cannot enforce."`
 }
 

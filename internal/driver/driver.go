@@ -84,6 +84,8 @@ func (s *Spec) HasWritableMount() bool {
 // Machine is a running sandbox. It outlives the daemon that started it.
 type Machine interface {
 	ID() string
+	// Phases says where the time of its start went.
+	Phases() Phases
 	// Connect opens a new connection to the guest.
 	Connect(context.Context) (wire.Conn, error)
 	// Tap returns where a proxied machine's traffic arrives. The caller closes it.

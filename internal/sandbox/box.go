@@ -32,12 +32,14 @@ type Box struct {
 	// fields below change only under both.
 	life   sync.Mutex
 	lowers map[string][]string // of its machine; guarded by life alone
+	timing timing              // likewise
 
 	mu        sync.Mutex
 	status    status
 	session   *session // nil while stopped
 	expiry    *time.Timer
 	removed   bool
+	startup   *api.Startup
 	published *publisher // nil while stopped, or with no ports
 
 	pooled atomic.Bool // it is a member, which no caller can find
@@ -67,7 +69,7 @@ func (b *Box) Info() api.Sandbox {
 	spec.Network, spec.NetworkRules = b.status.Network.Policy.Mode, b.status.Network.Policy.NetworkRules
 	return api.Sandbox{
 		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil && !b.status.Kept, Origin: b.Origin, Warm: b.Warm, User: b.Root.User, Workdir: b.Root.Workdir,
-		CreatedAt: b.CreatedAt, Warnings: slices.Concat(b.Warnings, b.published.warnings()),
+		CreatedAt: b.CreatedAt, Startup: b.startup, Warnings: slices.Concat(b.Warnings, b.published.warnings()),
 		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt,
 	}
 }

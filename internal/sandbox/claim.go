@@ -125,6 +125,11 @@ func (c *claim) bind(ctx context.Context, b *Box, warm bool) (_ *Box, err error)
 			err = errors.Join(err, b.remove(errRemoved))
 		}
 	}()
+	if warm {
+		b.timing = timing{} // nobody waited for its start
+	} else {
+		b.timing.Lap(&b.timing.warmUp)
+	}
 	s, err := b.running()
 	if err != nil {
 		return nil, err
@@ -145,14 +150,17 @@ func (c *claim) bind(ctx context.Context, b *Box, warm bool) (_ *Box, err error)
 	if err := m.claimName(&b.record); err != nil {
 		return nil, err
 	}
+	b.timing.Reset()
 	b.gateway.Claim(b.Spec.Name, c.network)
 	if err := b.choosePorts(c.caller); err != nil {
 		return nil, err
 	}
+	b.timing.Lap(&b.timing.Network)
 	if warm && len(c.pool.Spec.Start) > 0 && !slices.Equal(earlierEnv, b.environment(&api.Command{})) {
 		if err := s.relaunchStart(ctx, &c.pool.Spec); err != nil {
 			return nil, err
 		}
+		b.timing.Lap(&b.timing.warmUp)
 	}
 	if c.run != nil {
 		c.run.Earlier = b.log.Last()

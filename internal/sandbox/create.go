@@ -18,7 +18,12 @@ import (
 
 // Create makes a sandbox and starts it. On failure nothing of it is left.
 func (m *Manager) Create(ctx context.Context, caller policy.Caller, spec api.Spec) (*Box, error) {
-	return m.create(ctx, caller, spec, nil)
+	began := time.Now()
+	b, err := m.create(ctx, caller, spec, nil)
+	if err == nil {
+		b.noteStartup(time.Since(began))
+	}
+	return b, err
 }
 
 func isCopy(mount api.Mount) bool { return mount.Mode == api.CopyOnWrite }
@@ -78,6 +83,7 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 	if err := m.takeQuota(b); err != nil {
 		return nil, err
 	}
+	b.timing.Reset()
 	if s != nil {
 		b.plant(s)
 	} else if b.Root, err = m.config.Images.Acquire(ctx, caller, b.Spec.Image, b.ID); err != nil {
@@ -86,9 +92,11 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 	if err := os.Mkdir(b.dir, 0o700); err != nil {
 		return nil, err
 	}
+	b.timing.Lap(&b.timing.Filesystem)
 	if err := b.equipNetwork(caller, network, s); err != nil {
 		return nil, err
 	}
+	b.timing.Lap(&b.timing.Network)
 	if err := b.firstBoot(ctx, s); err != nil {
 		return nil, err
 	}
@@ -136,6 +144,7 @@ func (b *Box) firstBoot(ctx context.Context, s *seed) error {
 	if err := b.sprout(ctx); err != nil {
 		return err
 	}
+	b.timing.Lap(&b.timing.Filesystem)
 	if s == nil {
 		return b.boot(ctx)
 	}

@@ -152,6 +152,7 @@ func (b *Box) bootWith(ctx context.Context, memory string) error {
 	if err != nil {
 		return err
 	}
+	b.timing.Reset()
 	if err := b.finishRestore(ctx); err != nil {
 		return err
 	}
@@ -168,17 +169,23 @@ func (b *Box) bootWith(ctx context.Context, memory string) error {
 		return err
 	}
 	spec.Bases = b.lowers
+	b.timing.Lap(&b.timing.Filesystem)
 	if err := b.publishPorts(); err != nil {
 		return err
 	}
+	b.timing.Lap(&b.timing.Network)
 	machine, err := b.startInTurn(ctx, spec)
 	if err != nil {
 		return err
 	}
+	b.timing.Add(machine.Phases())
+	b.timing.Reset()
 	s := b.adopt(machine, features, new(0.0))
 	if err := s.attachNetwork(); err != nil {
 		return err
 	}
+	b.timing.Lap(&b.timing.Network)
+	defer b.timing.Lap(&b.timing.Runtime)
 	if _, err = s.guest(ctx); err != nil {
 		return err
 	}

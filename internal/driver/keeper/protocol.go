@@ -62,7 +62,8 @@ type description struct {
 	Savable bool `json:",omitempty"`
 	// TapSockets counts those of its capture. They come with the reply to its
 	// start, ahead of a connection.
-	TapSockets int `json:",omitempty"`
+	TapSockets int           `json:",omitempty"`
+	Phases     driver.Phases `json:",omitzero"`
 }
 
 type operation string

@@ -102,6 +102,7 @@ type remote struct {
 	memoryKills, refusedForks cgroup.Counter
 	first                     atomic.Pointer[os.File] // the connection that came with the start
 	savable                   bool
+	phases                    driver.Phases
 	tapSockets                int
 	firstSockets              atomic.Pointer[[]int] // those that came with it
 
@@ -116,7 +117,7 @@ func (s *session) newRemote(id string, tier api.Tier) *remote {
 func (m *remote) started(d description) {
 	group := m.session.host.Cgroup.Child(m.id)
 	m.slot, m.writes, m.memoryKills, m.refusedForks = d.Slot, d.Writes, group.MemoryKills(), group.RefusedForks()
-	m.tapSockets, m.savable = d.TapSockets, d.Savable
+	m.tapSockets, m.savable, m.phases = d.TapSockets, d.Savable, d.Phases
 }
 
 func (m *remote) release() {
@@ -129,6 +130,7 @@ func (m *remote) release() {
 func (m *remote) ID() string            { return m.id }
 func (m *remote) Writes() string        { return m.writes }
 func (m *remote) Done() <-chan struct{} { return m.done }
+func (m *remote) Phases() driver.Phases { return m.phases }
 func (m *remote) Cause() string         { return m.cause }
 
 func (m *remote) call(ctx context.Context, req request) (answer, error) {

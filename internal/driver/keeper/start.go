@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/rootfs"
 	"github.com/fumehood/fumehood/internal/fdpass"
@@ -100,6 +101,9 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	if err := m.cgroup.Create(); err != nil {
 		return fmt.Errorf("make a cgroup: %w", err)
 	}
+	var watch driver.Stopwatch
+	watch.Reset()
+	defer watch.Lap(&m.Phases.Runtime)
 	if err := k.spawn(m); err != nil {
 		return err
 	}
@@ -114,6 +118,7 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 		return err
 	}
 	defer netns.Close()
+	watch.Lap(&m.Phases.Runtime)
 	builder := rootfs.Builder{IDs: m.ids, Userns: userns, NewUserns: k.newUserns, WritableUsr: k.host.WritableUsr}
 	if m.trees, err = builder.Build(m.spec); err != nil {
 		return err
@@ -123,6 +128,7 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 			return err
 		}
 	}
+	watch.Lap(&m.Phases.Filesystem)
 
 	m.memory.Store(int64(m.spec.Memory))
 	parts := &Parts{
@@ -133,10 +139,12 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 		return err
 	}
 	m.launch.Plan.AsRoot, m.Savable = k.Privilege != store.SingleID, m.launch.Kernel != nil
+	watch.Lap(&m.Phases.Runtime)
 	// A kernel of its own reads its interface as it boots.
 	if err := m.capture(netns, capture.Routed); err != nil {
 		return err
 	}
+	watch.Lap(&m.Phases.Network)
 	_ = m.control.SetDeadline(time.Now().Add(bootTimeout))
 	defer m.control.SetDeadline(time.Time{}) //nolint:errcheck // fails only once it is closed
 	if err := fdpass.Send(m.control, m.launch.Plan, parts.attached...); err != nil {
@@ -146,8 +154,10 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	if err := m.limit(); err != nil {
 		return err
 	}
+	watch.Lap(&m.Phases.Runtime)
 	// So can this, while the guest follows its plan: no command runs before the reply.
 	captureErr := m.capture(netns, capture.Direct)
+	watch.Lap(&m.Phases.Network)
 	if err := cmp.Or(m.awaitBoot(), captureErr); err != nil || m.spec.Restore == "" {
 		return err
 	}
