@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) poolCommand() *cobra.Command {
-	return family(&cobra.Command{Use: "pool", Short: "Keep sandboxes ready, for create and run to claim with --pool"},
+	return family(&cobra.Command{Use: "pool", Short: "Keep sandboxes ready, for create and run to claim with --pool", Example: "  fumehood pool create data --size 4"},
 		a.poolCreateCommand(), a.poolListCommand(), a.poolRemoveCommand())
 }
 

@@ -28,7 +28,7 @@ func (a *app) quotaCommand() *cobra.Command {
 	set.Flags().Var(countLimit(&allowed.Sandboxes), "sandboxes", "at once, stopped and pooled ones included")
 	set.Flags().Var(sizeLimit(&allowed.Memory), "memory", "their memory limits together")
 	set.Flags().Var(limit(&allowed.CPUs, "N", parseFraction), "cpus", "their CPU limits together")
-	return family(&cobra.Command{Use: "quota", Short: "Bound what each tenant may have at once"}, set,
+	return family(&cobra.Command{Use: "quota", Short: "Bound what each tenant may have at once", Example: "  fumehood quota ls"}, set,
 		&cobra.Command{
 			Use: "ls", Aliases: []string{"list"}, Short: "List quotas, and what counts against them", Example: "  fumehood quota ls", Args: takes(0, 0),
 			RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
