@@ -98,6 +98,9 @@ const (
 	Stopped State = "stopped" // only files are kept
 )
 
+// OutOfMemory is the reason of a sandbox that its memory limit stopped as a whole.
+const OutOfMemory = "the sandbox ran out of memory"
+
 // Sandbox is a [Spec] with its defaults filled in, and what became of it.
 type Sandbox struct {
 	ID string `json:"id"`

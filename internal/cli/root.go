@@ -90,7 +90,7 @@ Environment:
 		}
 	}
 	section("Commands and files",
-		a.runCommand(), a.execCommand(), a.shellCommand(), a.pythonCommand(), a.contextCommand(),
+		a.runCommand(), a.mapCommand(), a.execCommand(), a.shellCommand(), a.pythonCommand(), a.contextCommand(),
 		a.jobsCommand(), a.logsCommand(), a.attachCommand(), a.killCommand(),
 		a.cpCommand(), a.filesCommand(),
 	)
@@ -109,7 +109,7 @@ Environment:
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
 	)
 	section("The daemon and its machine",
-		a.imageCommand(), a.tokenCommand(), a.quotaCommand(), a.usageCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(),
+		a.imageCommand(), a.tokenCommand(), a.quotaCommand(), a.usageCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(), a.benchCommand(),
 	)
 	return root
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/capture"
 	"github.com/fumehood/fumehood/internal/driver/cgroup"
@@ -143,7 +144,7 @@ func (m *machine) reap() {
 	defer kills.Close()
 	switch {
 	case kills.Value() > 0:
-		m.cause = "the sandbox ran out of memory"
+		m.cause = api.OutOfMemory
 	case status.Signaled() && m.lastWords.String() == "":
 		m.cause = "the sandbox's first process was killed by " + unix.SignalName(status.Signal())
 	default:
