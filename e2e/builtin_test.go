@@ -42,6 +42,9 @@ func TestBuiltinImagesBuild(t *testing.T) {
 
 	// What is built on them is lent the machine's sources too.
 	fh.piping("FROM base\nRUN sudo install-packages hello").ok(words("image build -t greeter --allow @apt -f -", t.TempDir())...)
+	for _, command := range []string{"install-packages", "apt-get install"} {
+		fh.piping("FROM base\nRUN sudo "+command+" sl").refuses(words("image build -t greeter -f -", t.TempDir()), "--allow @apt")
+	}
 	equal(t, fh.line(fh.run("--image", "greeter", "--", "hello")...), "Hello, world!")
 }
 

@@ -18,9 +18,8 @@ if ! command -v mmdebstrap >/dev/null; then
 	dpkg-deb --extract mmdebstrap_*.deb tools
 fi
 
-# Each sandbox is lent the sources anew, so the root keeps none.
+# Each sandbox is lent the sources and apt's settings anew, so the root keeps none.
 mmdebstrap --verbose --mode=root --variant=minbase --include=ca-certificates \
-	--skip=chroot/mount,output/dev \
-	--aptopt='APT::Sandbox::User "root"' --aptopt='Acquire::EnableSrvRecords "false"' \
+	--skip=chroot/mount,output/dev --aptopt="$APT_CONFIG" \
 	--customize-hook='cd "$1/etc/apt" && rm -f sources.list sources.list.d/* apt.conf.d/99mmdebstrap' \
 	"$release" "$1" - <"$sources"

@@ -6,6 +6,10 @@ FROM $DEBIAN
 COPY --chmod=755 <<'END' /usr/local/sbin/install-packages
 #!/bin/sh
 set -e
+if [ -z "$(apt-get indextargets --no-release-info)" ]; then
+	echo 'apt has no sources: add --allow @apt' >&2
+	exit 1
+fi
 apt-get update
 DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"
 apt-get clean

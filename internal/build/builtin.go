@@ -22,13 +22,14 @@ const NoDebian = "none"
 
 const (
 	defaultDebian = "debian:bookworm-slim"
+	aptPreset     = "@apt"
 	// bootstrapped names the root until base has been built on it.
 	bootstrapped = "bootstrapped:latest"
 	// builtinPatience bounds each step, since no caller can end one.
 	builtinPatience = api.Duration(time.Hour)
 )
 
-var aptOnly = api.NetworkRules{Allow: []string{"@apt"}}
+var aptOnly = api.NetworkRules{Allow: []string{aptPreset}}
 
 // buildBuiltin takes a caller of [image.BuiltinTenant].
 func (b *Builder) buildBuiltin(ctx context.Context, caller policy.Caller, name string, report Report) error {

@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
@@ -45,11 +46,22 @@ func (j *job) run(ctx context.Context, s *stage, c *instructions.RunCommand) *ch
 				}
 			}
 			if err := execute(ctx, box, command, j.report); err != nil {
+				if root.LentApt && !slices.Contains(spec.Allow, aptPreset) && strings.Contains(fmt.Sprint(argv), "apt") {
+					return withoutSources(err)
+				}
 				return err
 			}
 			return box.Harvest(ctx, func(upper string) error { return image.Absorb(ctx, draft, upper) })
 		})
 	}}
+}
+
+// withoutSources explains what no denial does: with no sources, apt asks no host.
+func withoutSources(err error) error {
+	if failure := api.AsError(err); failure.Code == api.BuildFailed && failure.Hint == "" {
+		return failure.WithHint("this image's apt has no sources of its own: add --allow %s", aptPreset)
+	}
+	return err
 }
 
 // commandOf returns what a RUN runs, and what that expects at scriptPath.
