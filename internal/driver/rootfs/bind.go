@@ -12,7 +12,7 @@ import (
 )
 
 // bind returns a mount of the host, with all that is mounted beneath it.
-func (b *Builder) bind(mount api.Mount, trees *Trees) (*os.File, error) {
+func (b *Builder) bind(s *stage, mount api.Mount, trees *Trees) (*os.File, error) {
 	source, stat, err := openSource(mount.Source)
 	if err != nil {
 		return nil, err
@@ -30,11 +30,9 @@ func (b *Builder) bind(mount api.Mount, trees *Trees) (*os.File, error) {
 	}
 	var idmap *os.File
 	if b.IDs.Privilege == store.Root {
-		idmap, err = b.NewUserns(b.IDs.ownerMapping(int(stat.Uid), b.IDs.UID), b.IDs.ownerMapping(int(stat.Gid), b.IDs.GID))
-		if err != nil {
+		if idmap, err = b.ownerIdmap(s, int(stat.Uid), int(stat.Gid)); err != nil {
 			return nil, fmt.Errorf("map the owner of %s: %w", mount.Source, err)
 		}
-		defer idmap.Close()
 	}
 	tree, err := clone(source, "", unix.AT_RECURSIVE, flags, idmap)
 	switch {
@@ -48,6 +46,20 @@ func (b *Builder) bind(mount api.Mount, trees *Trees) (*os.File, error) {
 		return nil, fmt.Errorf("mount %s: %w", mount.Source, err)
 	}
 	return tree, nil
+}
+
+// ownerIdmap makes one for each owner, since each takes a process.
+func (b *Builder) ownerIdmap(s *stage, uid, gid int) (*os.File, error) {
+	owner := [2]int{uid, gid}
+	if s.owners[owner] == nil {
+		idmap, err := b.NewUserns(b.IDs.ownerMapping(uid, b.IDs.UID), b.IDs.ownerMapping(gid, b.IDs.GID))
+		if err != nil {
+			return nil, err
+		}
+		s.keep(idmap)
+		s.owners[owner] = idmap
+	}
+	return s.owners[owner], nil
 }
 
 // openSource follows no link. The path had none when it was checked, so one

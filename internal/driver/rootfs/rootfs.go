@@ -60,7 +60,7 @@ func (b *Builder) Build(spec *driver.Spec) (*Trees, error) {
 			if mount.Mode == api.CopyOnWrite {
 				continue // it is a volume
 			}
-			if trees.Mounts[i], err = b.bind(mount, trees); err != nil {
+			if trees.Mounts[i], err = b.bind(s, mount, trees); err != nil {
 				return err
 			}
 		}
@@ -139,8 +139,9 @@ func CanIdmap(path string, userns *os.File) error {
 // stage is a thread in a mount namespace of its own. Before Linux 6.15 an
 // overlay takes only layers that are attached to its maker's namespace.
 type stage struct {
-	idmap *os.File // nil when rootless
-	open  []*os.File
+	idmap  *os.File            // nil when rootless
+	owners map[[2]int]*os.File // the idmaps of mounts, by their uid and gid
+	open   []*os.File
 }
 
 // stagePoint is where the stage attaches things, each on top of the last. They
@@ -160,7 +161,7 @@ func staged(build func(*stage) error) error {
 		if err := unix.Chdir("/proc/thread-self/fd"); err != nil {
 			return os.NewSyscallError("chdir", err)
 		}
-		s := new(stage)
+		s := &stage{owners: map[[2]int]*os.File{}}
 		defer func() {
 			for _, file := range s.open {
 				_ = file.Close()
