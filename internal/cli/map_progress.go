@@ -33,16 +33,16 @@ func (t *tally) count(ok bool, failure mapper.Culprit) {
 }
 
 func (t tally) String() string {
-	text := fmt.Sprintf("%d of %d rows ok", t.OK, t.Rows)
+	texts := []string{fmt.Sprintf("%d of %d rows ok", t.OK, t.Rows)}
 	for _, part := range []struct {
 		count int
 		what  string
 	}{{t.CommandFailures, "failed by the command"}, {t.EnvironmentFailures, "failed by the environment"}, {t.Left, "left"}, {t.Resumed, "had finished before"}} {
 		if part.count > 0 {
-			text += fmt.Sprintf(", %d %s", part.count, part.what)
+			texts = append(texts, fmt.Sprintf("%d %s", part.count, part.what))
 		}
 	}
-	return text
+	return strings.Join(texts, ", ")
 }
 
 func (t tally) exit() error {
