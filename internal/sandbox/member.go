@@ -53,8 +53,8 @@ func (b *Box) isReady() bool {
 
 // isCurrent reports whether a sandbox that was made now would have the same image.
 func (b *Box) isCurrent() bool {
-	if strings.HasPrefix(b.Spec.Image, api.SnapshotImage) {
-		now, err := b.manager.findSnapshot(policy.Caller{Tenant: b.Tenant}, strings.TrimPrefix(b.Spec.Image, api.SnapshotImage))
+	if ref, ofSnapshot := strings.CutPrefix(b.Spec.Image, api.SnapshotImage); ofSnapshot {
+		now, err := b.manager.findSnapshot(policy.Caller{Tenant: b.Tenant}, ref)
 		return err == nil && now.CreatedAt.Before(b.CreatedAt)
 	}
 	return b.manager.config.Images.Names(b.Tenant, b.Spec.Image, b.Root)
