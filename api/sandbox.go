@@ -23,6 +23,7 @@ type Spec struct {
 	Limits
 	TTL      Duration          `json:"ttl,omitempty" doc:"Remove the sandbox after this long, unless renewed."`
 	Mounts   []Mount           `json:"mounts,omitempty" doc:"Paths of the daemon's machine to show inside. Needs an admin."`
+	Tools    []Tool            `json:"tools,omitempty" doc:"Toolchains and programs of the daemon's machine to lend. Needs an admin."`
 	Tmpfs    []Tmpfs           `json:"tmpfs,omitempty" doc:"Folders kept in memory."`
 	ReadOnly bool              `json:"read_only,omitempty" doc:"Make the image's files read-only."`
 	Ulimits  []Ulimit          `json:"ulimits,omitempty"`
@@ -97,6 +98,9 @@ const (
 	Stopped State = "stopped" // only files are kept
 )
 
+// OutOfMemory is the reason of a sandbox that its memory limit stopped as a whole.
+const OutOfMemory = "the sandbox ran out of memory"
+
 // Sandbox is a [Spec] with its defaults filled in, and what became of it.
 type Sandbox struct {
 	ID string `json:"id"`
@@ -111,6 +115,7 @@ type Sandbox struct {
 	Workdir   string    `json:"workdir" doc:"Where commands run by default."`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Startup   *Startup  `json:"startup,omitempty" doc:"Where the time of its create went. A restart of the daemon forgets it."`
 	Warnings  []string  `json:"warnings,omitempty" doc:"Defaults that this host cannot enforce."`
 
 	LastCheckpoint string `json:"last_checkpoint,omitempty" doc:"The id of the snapshot after the latest step that has ended since the daemon started."`

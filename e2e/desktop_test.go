@@ -32,7 +32,7 @@ func TestDesktopDrivesChromium(t *testing.T) {
 			becomes(t, text, strings.Repeat(awkward, 100))
 			b.browser("eval seen.length=0")
 		})
-		b.part("Keys", func(t *testing.T, b box) {
+		b.part("Keys", func(_ *testing.T, b box) {
 			for _, key := range words("cmd ENTER Page_Down ArrowLeft shift+a") {
 				b.desktop("key", key)
 			}
@@ -70,14 +70,15 @@ func TestDesktopDrivesChromium(t *testing.T) {
 			b.desktop("key c")
 			b.pageSaw("key ctrl+Control", "key b", "key shift+Shift", "key c")
 			equal(t, text(), "abc")
+			mentions(t, b.ok("timeline", b.id), "canceled")
 		})
-		b.part("CornersAtHalfSize", func(t *testing.T, b box) {
+		b.part("CornersAtHalfSize", func(_ *testing.T, b box) {
 			for _, corner := range []color.RGBA{{R: 255, A: 255}, {G: 255, A: 255}, {B: 255, A: 255}, {R: 255, B: 255, A: 255}} {
 				b.desktop("click --size 640x400 " + b.spot(corner, "--size 640x400"))
 			}
 			b.pageSaw("down 0 nw x1", "down 0 ne x1", "down 0 sw x1", "down 0 se x1")
 		})
-		b.part("Mouse", func(t *testing.T, b box) {
+		b.part("Mouse", func(_ *testing.T, b box) {
 			target := b.spot(yellow, "")
 			b.desktop("click --count 3 " + target)
 			b.desktop("click --button right --hold shift")
@@ -86,7 +87,7 @@ func TestDesktopDrivesChromium(t *testing.T) {
 			b.desktop("scroll -1 0")
 			b.pageSaw("wheel -1,0")
 		})
-		b.part("Drag", func(t *testing.T, b box) {
+		b.part("Drag", func(_ *testing.T, b box) {
 			b.browser("reload")
 			b.desktop("drag " + b.spot(cyan, "") + " " + b.spot(yellow, ""))
 			b.pageSaw("down 0 source x1", "drop cargo")
@@ -109,7 +110,7 @@ func TestDesktopDrivesChromium(t *testing.T) {
 }
 
 func TestDesktopDrivesXtermAndGTK(t *testing.T) {
-	withScreens(t, func(t *testing.T, fh cli) {
+	withScreens(t, func(_ *testing.T, fh cli) {
 		b := fh.createDesktop("--resolution", "1024x768")
 		terminal := b.launch("xterm", "-T", "Terminal", "-e", "cat >typed")
 		b.copyIn("form.py")
@@ -125,7 +126,7 @@ func TestDesktopDrivesXtermAndGTK(t *testing.T) {
 			b.fileBecomes("seen", "greet "+awkward+"\ndrop cargo\n")
 			mentions(t, b.desktop("tree --window greeter"), "["+greet+`] button "Greet"`, `"Name" = "`+awkward+`"`)
 		})
-		b.part("Xterm", func(t *testing.T, b box) {
+		b.part("Xterm", func(_ *testing.T, b box) {
 			b.desktop("focus", terminal)
 			b.desktop("type --", strings.Repeat(awkward+"\n", 100))
 			b.fileBecomes("typed", strings.Repeat(awkward+"\n", 100))
@@ -176,10 +177,13 @@ func TestDesktopNamesBadInput(t *testing.T) {
 	for line, named := range map[string]string{
 		"click -1 5": "-1,5", "move 5 800": "5,800", "click 640 5 --size 640x400": "640x400", "drag 1 1 5000 1": "5000,1", "click e999": "e999",
 		"click 1 1 --button third": "third", "resize 10x10": "10x10", "focus nothing": "nothing", "scroll 0 5000": "5000", "key ctrl+": "ctrl+",
+		"click --settle -2 5":                    "-2,5",
 		"screenshot -o - --region 1200,0,100,10": "1200,0,100,10", "screenshot -o - --size 9000x9000": "9000x9000", "screenshot -o /no/such/a.png": "/no/such",
 	} {
 		b.refuses(b.onDesktop(line), named)
 	}
+	b.piping(strings.Repeat("<", int(api.MaxText))).ok(b.onDesktop("set-clipboard")...)
+	b.piping(strings.Repeat("<", int(api.MaxText)+1)).refuses(b.onDesktop("set-clipboard"), "1MiB")
 	b.desktop("move 7 7")
 	b.piping(`[{"type":"move","x":1,"y":1},{"type":"key","text":"a"}]`).refuses(b.onDesktop("batch"), "action 2 of 2", "takes no text")
 	equal(t, b.desktop("screen"), "1280x800, pointer at 7 7")

@@ -24,6 +24,8 @@ type app struct {
 
 	json     bool // --json was given
 	answered bool // the one JSON value is out
+
+	lastWords lastWords // of the job in the foreground
 }
 
 // Main runs a command line and returns its exit code.
@@ -91,7 +93,7 @@ Environment:
 		}
 	}
 	section("Commands and files",
-		a.runCommand(), a.execCommand(), a.shellCommand(), a.pythonCommand(), a.contextCommand(),
+		a.runCommand(), a.mapCommand(), a.execCommand(), a.shellCommand(), a.pythonCommand(), a.contextCommand(),
 		a.jobsCommand(), a.logsCommand(), a.attachCommand(), a.killCommand(),
 		a.cpCommand(), a.filesCommand(),
 	)
@@ -111,7 +113,7 @@ Environment:
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
 	)
 	section("The daemon and its machine",
-		a.imageCommand(), a.tokenCommand(), a.quotaCommand(), a.usageCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(),
+		a.imageCommand(), a.tokenCommand(), a.quotaCommand(), a.usageCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(), a.benchCommand(),
 	)
 	return root
 }

@@ -12,20 +12,29 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
-const defaultKeepFrames = 256 * api.MiB
+const (
+	defaultKeepFrames = 256 * api.MiB
+	pulse             = 25 * time.Second // longer than a start of the X server may take
+	longestBatch      = 2 * time.Hour
+	windowsPatience   = 10 * time.Second
+)
 
 var defaultResolution = api.Resolution{Width: 1280, Height: 800}
 
 // desktopState is what a session knows of its desktop program.
 type desktopState struct {
-	installed   atomic.Bool
-	memoryKills atomic.Int64 // those that a desktop step has reported
+	installed    atomic.Bool
+	awaitWindows sync.Once
+	reported     driver.Breaches // by a desktop step; it needs the session's lock
 }
 
 // completeDesktop fills in what a spec with a screen implies.
@@ -58,13 +67,53 @@ func (s *session) openDesktop(ctx context.Context) error {
 	}
 	err := s.installDesktop(ctx)
 	if err == nil {
-		err = s.client.Desktop.Ready(ctx, false)
+		err = s.client.Desktop.Ready(ctx, wire.Readiness{})
 	}
-	if err = s.explainDesktop(ctx, err); err == nil || s.box.status.State == "" || s.ctx.Err() != nil {
+	if err = s.explainDesktop(ctx, err); err == nil || s.ctx.Err() != nil {
+		return err
+	}
+	if denials := s.desktopBreaches(err); len(denials) > 0 {
+		err = api.AsError(err).WithHint("%s", denials[0].Hint)
+	}
+	if s.box.status.State == "" {
 		return err
 	}
 	slog.Warn("start a desktop", "sandbox", s.box.ID, "error", err)
 	return nil
+}
+
+// desktopBreaches returns the limits that were hit since it was last called. One is
+// surely the desktop's if a program ended or did not start, and no job took the blame.
+func (s *session) desktopBreaches(failure error) (denials []api.Denial) {
+	shown := errors.Is(failure, api.Crashed) || errors.Is(failure, api.CannotRun) || errors.Is(failure, api.Unavailable)
+	now, limits := s.machine.Breaches(), s.box.Spec.Limits
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blame := func(denial api.Denial, explained bool) {
+		denial.Unattributed = !shown || explained
+		denials = append(denials, denial)
+	}
+	reported := &s.desktop.reported
+	if now.MemoryKills > reported.MemoryKills {
+		reported.MemoryKills = now.MemoryKills
+		blame(driver.MemoryDenial("a process", limits.Memory), now.MemoryKills <= s.explained.MemoryKills)
+	}
+	if now.RefusedForks > reported.RefusedForks {
+		reported.RefusedForks = now.RefusedForks
+		blame(driver.PidsDenial(limits.Pids), now.RefusedForks <= s.explained.RefusedForks)
+	}
+	return denials
+}
+
+// awaitWindows is for before a command, whose window the window manager must see come.
+func (s *session) awaitWindows() {
+	if s.box.Spec.Desktop {
+		s.desktop.awaitWindows.Do(func() {
+			ctx, cancel := context.WithTimeout(s.ctx, windowsPatience)
+			defer cancel()
+			_ = s.client.Desktop.Ready(ctx, wire.Readiness{Windows: true}) // a command may be what mends it
+		})
+	}
 }
 
 // installDesktop needs the guest connected.
@@ -109,6 +158,36 @@ func (m *Manager) writeDesktopProgram(to io.Writer) error {
 	return err
 }
 
+// whileDesktopLives bounds the wait for a batch. Only the desktop program knows how
+// long one should take, so it is asked now and then whether it still runs.
+func (s *session) whileDesktopLives(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	began := time.Now()
+	timer := time.AfterFunc(pulse, func() {
+		for ctx.Err() == nil {
+			asked := time.Now()
+			probe, stopProbe := context.WithTimeout(ctx, pulse)
+			err := s.client.Desktop.Ready(probe, wire.Readiness{})
+			silent := err != nil && probe.Err() != nil
+			<-probe.Done()
+			stopProbe()
+			s.mu.Lock()
+			thawed := s.thawedAt.After(asked)
+			s.mu.Unlock()
+			if silent && !thawed && s.box.Info().State == api.Running {
+				cancel(api.Errorf(api.TimedOut, "the desktop program has not answered for %s", pulse).
+					WithHint("a signal may have stopped it; if it is killed, it is started again"))
+			} else if time.Since(began) > longestBatch {
+				cancel(api.Errorf(api.TimedOut, "the batch has taken %s, which is the most", longestBatch))
+			}
+		}
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
 // explainDesktop is [session.explain] for a call to the desktop program, which
 // may have died and left the guest alive.
 func (s *session) explainDesktop(ctx context.Context, err error) error {
@@ -116,7 +195,11 @@ func (s *session) explainDesktop(ctx context.Context, err error) error {
 		s.desktop.installed.Store(false)
 		cause := s.installDesktop(ctx)
 		if cause == nil {
-			cause = s.client.Desktop.Ready(ctx, true)
+			cause = s.client.Desktop.Ready(ctx, wire.Readiness{Report: true})
+			if errors.Is(cause, wire.ErrLost) {
+				cause = api.Errorf(api.Unavailable, "the desktop program ends as soon as it starts").
+					WithHint("the sandbox's --memory, --pids or --ulimit may be too small for it")
+			}
 		}
 		if _, told := errors.AsType[*api.Error](cause); told {
 			err = cause

@@ -34,14 +34,15 @@ func TestProgram(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "browser")
 	config.Env = append(config.Env, "FUMEHOOD_BROWSER="+program)
 	d := drive(t, config)
-	if err := d.fails(verbOnly(api.BrowserURL), api.Unsupported, program); !strings.Contains(err.Hint, "chromium") {
-		t.Errorf("the hint %q names no package", err.Hint)
+	if hint := d.fails(verbOnly(api.BrowserURL), api.Unsupported, program); !strings.Contains(hint, "chromium") {
+		t.Errorf("the hint %q names no package", hint)
 	}
 	must(t, os.WriteFile(program, []byte("#!/bin/sh\necho no such library; exit 127"), 0o700))
 	d.fails(verbOnly(api.BrowserURL), api.Unavailable, "exit status 127; no such library")
 }
 
 func TestCrashes(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	page := s.page("/", "<title>Page</title>here")
 	d.do(open(page))
@@ -49,16 +50,21 @@ func TestCrashes(t *testing.T) {
 	_, tab := d.instance().snapshot()
 	tab.session.Post("Page.crash", nil)
 	d.fails(eval("new Promise(() => {})"), api.Crashed, "tab t1 crashed")
-	d.do(waitForText("here"))
+	d.expect("document.title", `"Page"`)
 
 	d.kill()
 	d.fails(verbOnly(api.BrowserURL), api.Crashed, "the browser crashed: signal: killed")
-	d.do(waitForText("here"))
+	d.expect("document.title", `"Page"`)
 	equal(t, "tabs", quote(d.do(verbOnly(api.BrowserTabs)).Tabs), quote([]api.Tab{{ID: "t3", URL: page, Title: "Page", Current: true}}))
 
 	for d.restarts.spend() {
 		continue
 	}
+	_, tab = d.instance().snapshot()
+	tab.session.Post("Page.crash", nil)
+	d.fails(eval("new Promise(() => {})"), api.Crashed, "tab t3 crashed")
+	d.expect("location.href", `"about:blank"`)
+
 	d.kill()
 	d.fails(verbOnly(api.BrowserURL), api.Crashed, "signal: killed")
 	if d.instance() != nil {
@@ -68,6 +74,7 @@ func TestCrashes(t *testing.T) {
 }
 
 func TestCancelAndClose(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	d.do(open(s.page("/", "here")))
 	start := func(ctx context.Context, path string) chan error {
@@ -96,6 +103,7 @@ func TestCancelAndClose(t *testing.T) {
 }
 
 func TestState(t *testing.T) {
+	t.Parallel()
 	s, d := newSite(t), headless(t)
 	page := s.page("/", "here")
 	for _, origin := range []string{s.url, s.other} {
@@ -139,6 +147,7 @@ const (
 	keyControl = 37
 	keyOne     = 10
 	keyT       = 28
+	keyEnter   = 36
 	keyW       = 25
 )
 
@@ -152,27 +161,33 @@ func pressWithControl(t *testing.T, server *display.Server, key byte) {
 }
 
 func TestDesktop(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	d, server := onDesktop(t)
 	current := func(id string) func() bool {
 		return func() bool { return d.do(verbOnly(api.BrowserURL)).Tab.ID == id }
 	}
-	d.do(open(s.page("/", "here")))
+	d.do(open(s.page("/page", "here")))
 	d.until("outerWidth === screen.width && outerHeight === screen.height && document.hasFocus()")
 	d.expect("outerHeight - innerHeight < 100", "true") // the tabs and the address, and no bar
 
+	d.do(eval(`document.body.innerHTML += "<a href=` + s.attachment("/file", "notes.txt", "content") + `>get</a>"; document.links[0].focus()`))
+	pressWithControl(t, server, keyEnter) // in a tab that then closes
+	equal(t, "download", d.do(api.BrowserAction{Type: api.BrowserDownloads, Wait: true}).Downloads[0].Path, d.config.Downloads+"/notes.txt")
+	eventually(t, "the download's tab to close", func() bool { return len(d.do(verbOnly(api.BrowserTabs)).Tabs) == 1 })
+
 	pressWithControl(t, server, keyT)
-	eventually(t, "the new tab", current("t2"))
+	eventually(t, "the new tab", current("t3"))
 	pressWithControl(t, server, keyOne)
 	eventually(t, "the first tab", current("t1"))
-	d.do(api.BrowserAction{Type: api.BrowserSwitchTab, Tab: "t2"})
+	d.do(api.BrowserAction{Type: api.BrowserSwitchTab, Tab: "t3"})
 	d.expect("[location.href, document.hidden]", `["about:blank",false]`)
 	d.do(verbOnly(api.BrowserCloseTab))
 
 	crashed := d.instance()
 	d.kill()
 	eventually(t, "the page to be loaded with no action", func() bool {
-		return s.count("/") == 2 && d.instance() != crashed
+		return s.count("/page") == 2 && d.instance() != crashed
 	})
 	d.fails(verbOnly(api.BrowserURL), api.Crashed, "signal: killed")
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/jezek/xgb"
@@ -41,6 +42,7 @@ func start(t *testing.T, config display.Config) *display.Server {
 	server, err := display.Start(t.Context(), config)
 	check(t, err)
 	t.Cleanup(server.Close)
+	check(t, server.AwaitStart(t.Context()))
 	return server
 }
 
@@ -157,6 +159,16 @@ func TestAwaitGivesUpOnAGrabbedServer(t *testing.T) {
 	}
 }
 
+func TestAwaitHasALimitOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answer := make(chan int)
+		defer close(answer)
+		if _, err := display.Await(t.Context(), func() (int, error) { return <-answer, nil }); !errors.Is(err, display.ErrHangs) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestStartSaysWhatIsWrong(t *testing.T) {
 	const broken = "#!/bin/sh\necho no such library >&2; exit 127\n"
 	xvnc := "#!/bin/sh\nexec " + must(exec.LookPath("Xvnc")) + ` "$@"`
@@ -172,7 +184,11 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 				check(t, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o755))
 			}
 			t.Setenv("PATH", dir)
-			_, err := display.Start(t.Context(), config)
+			server, err := display.Start(t.Context(), config)
+			if err == nil {
+				defer server.Close()
+				err = server.AwaitStart(t.Context())
+			}
 			if err == nil || !strings.Contains(err.Error()+api.AsError(err).Hint, want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
