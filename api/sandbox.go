@@ -7,8 +7,13 @@ type Tier string
 
 // The tiers.
 const (
-	Native Tier = "native" // namespaces, seccomp and Landlock on the host's kernel
-	GVisor Tier = "gvisor" // a kernel of its own, in user space
+	Wasm    Tier = "wasm"    // a WebAssembly module, with no process at all
+	Native  Tier = "native"  // namespaces, seccomp and Landlock on the host's kernel
+	GVisor  Tier = "gvisor"  // a kernel of its own, in user space
+	MicroVM Tier = "microvm" // Linux in a virtual machine
+
+	// AutoTier asks the daemon to choose one.
+	AutoTier Tier = "auto"
 )
 
 // HostImage is the default image: this machine's programs and none of its data.

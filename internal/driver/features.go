@@ -32,6 +32,8 @@ type Features struct {
 	Gates     []api.Gate
 	Denials   []api.DenialKind
 	MinMemory api.Size // the smallest limit under which its guest runs
+	// Caution, if set, is a warning that every sandbox of the tier carries.
+	Caution string
 }
 
 // Lack says why a gate is missing, or returns nil if the tier has it.

@@ -53,6 +53,9 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 	warn := func(what string, lack *api.Lack) {
 		warnings = append(warnings, fmt.Sprintf("%s: %s ('fumehood doctor' has the fix)", what, lack.Cause))
 	}
+	if features.Caution != "" {
+		warnings = append(warnings, features.Caution)
+	}
 	if lack := features.Lack(driver.GateMemory); lack == nil {
 		spec.Memory = cmp.Or(spec.Memory, max(defaultMemory(), spec.MemorySoft))
 	} else {
