@@ -17,6 +17,7 @@ const (
 // Command is a program to run in a sandbox.
 type Command struct {
 	Argv       []string          `json:"argv,omitempty" doc:"The program and its arguments; no shell reads them. Only a run may leave it out, to get the image's own command."`
+	Module     string            `json:"module,omitempty" doc:"On the wasm tier: the digest of an uploaded module to run. argv[0] is then only its name."`
 	Env        map[string]string `json:"env,omitempty"`
 	User       string            `json:"user,omitempty" doc:"NAME, UID, NAME:GROUP or UID:GID."`
 	Workdir    string            `json:"workdir,omitempty" doc:"A relative one starts at the sandbox's."`

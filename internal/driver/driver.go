@@ -30,6 +30,7 @@ type Driver interface {
 // limit of zero is not enforced.
 type Spec struct {
 	ID        string
+	Tenant    string
 	Dir       string   // an existing folder, in which the driver keeps the sandbox's writes
 	Layers    []string // folders, bottom first
 	UsrMask   string   // if set, /usr is the host's under this layer

@@ -25,6 +25,21 @@ const (
 	GateMemorySnapshots = "memory snapshots"
 )
 
+// The gates that come with a Linux guest.
+const (
+	GateImages       = "images" // and with them tools, tmpfs and ulimits
+	GateFiles        = "file calls"
+	GateTerminals    = "terminals"
+	GateInterpreters = "cells"
+	GateDesktop      = "desktop"
+	GatePorts        = "published ports"
+	GateSnapshots    = "snapshots" // and with them cow mounts
+	GatePools        = "pools"
+)
+
+// GuestGates lists those.
+var GuestGates = []string{GateImages, GateFiles, GateTerminals, GateInterpreters, GateDesktop, GatePorts, GateSnapshots, GatePools}
+
 // Features is what a tier can enforce on this host.
 type Features struct {
 	// Problem is set when the tier cannot run here at all.
@@ -34,6 +49,21 @@ type Features struct {
 	MinMemory api.Size // the smallest limit under which its guest runs
 	// Caution, if set, is a warning that every sandbox of the tier carries.
 	Caution string
+	// DefaultMemory, if set, is the limit of a sandbox that asks for none.
+	DefaultMemory api.Size
+	// Modules says that its commands are WebAssembly modules, and that they run in the
+	// daemon. Programs then names those that are built in.
+	Modules  bool
+	Programs []string
+}
+
+// Runs reports whether a command is of the kind that the tier runs.
+func (f Features) Runs(command *api.Command) bool {
+	if !f.Modules {
+		return command.Module == ""
+	}
+	return command.Terminal == nil && command.User == "" &&
+		(command.Module != "" || (len(command.Argv) > 0 && slices.Contains(f.Programs, command.Argv[0])))
 }
 
 // Lack says why a gate is missing, or returns nil if the tier has it.

@@ -121,6 +121,15 @@ func (m *Manager) enforce(ctx context.Context, spec *api.Spec) (driver.Features,
 		{"--disk", driver.GateDisk, spec.Disk > 0},
 		{"--network " + string(spec.Network), driver.GateNetwork, spec.Network.Proxied()},
 		{"--network host", driver.GateHostNetwork, spec.Network == api.NetworkHost},
+		{"--allow, and every other rule of the network,", driver.GateNetwork, features.Modules && hasNetworkRules(spec)},
+		{"--port", driver.GatePorts, len(spec.Ports) > 0},
+		{"--image", driver.GateImages, spec.Image != "" && spec.Image != api.HostImage},
+		{"--tool", driver.GateImages, len(spec.Tools) > 0},
+		{"--tmpfs", driver.GateImages, len(spec.Tmpfs) > 0},
+		{"--ulimit", driver.GateImages, len(spec.Ulimits) > 0},
+		{"--desktop", driver.GateDesktop, spec.Desktop || spec.Resolution != api.Resolution{}},
+		{"--checkpoint", driver.GateSnapshots, spec.Checkpoint != ""},
+		{"a cow mount", driver.GateSnapshots, slices.ContainsFunc(spec.Mounts, isCopy)},
 	} {
 		if lack := features.Lack(option.gate); option.asked && lack != nil {
 			return features, driver.Refusal(option.flag, lack)

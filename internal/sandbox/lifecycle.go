@@ -129,7 +129,7 @@ func (b *Box) driverSpec() driver.Spec {
 	images := b.manager.config.Images
 	_, reserve := b.manager.diskSpace()
 	spec := driver.Spec{
-		ID: b.ID, Dir: b.dir, UID: b.Root.UID, GID: b.Root.GID, DiskReserve: reserve,
+		ID: b.ID, Tenant: b.Tenant, Dir: b.dir, UID: b.Root.UID, GID: b.Root.GID, DiskReserve: reserve,
 		Throwaway: b.Run != nil && !slices.ContainsFunc(b.Spec.Mounts, isCopy), // or else it may be kept
 		Limits:    b.Spec.Limits, Mounts: b.Spec.Mounts, Tmpfs: b.Spec.Tmpfs, ReadOnly: b.Spec.ReadOnly, Network: b.Spec.Network,
 	}

@@ -21,7 +21,11 @@ import (
 
 // asksNoNetwork reports whether a proxy would let nothing through for a spec.
 func (m *Manager) asksNoNetwork(spec *api.Spec) bool {
-	return reflect.ValueOf(spec.NetworkRules).IsZero() && reflect.ValueOf(m.config.Egress.Floor()).IsZero() && !spec.Record && spec.Replay == ""
+	return !hasNetworkRules(spec) && reflect.ValueOf(m.config.Egress.Floor()).IsZero()
+}
+
+func hasNetworkRules(spec *api.Spec) bool {
+	return !reflect.ValueOf(spec.NetworkRules).IsZero() || spec.Record || spec.Replay != ""
 }
 
 // admitNetwork checks a policy for a sandbox that has, or is to have, a spec.

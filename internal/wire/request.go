@@ -52,6 +52,7 @@ type Hello struct {
 type Start struct {
 	Job        int               `json:"job"`
 	Argv       []string          `json:"argv"`
+	Module     string            `json:"module,omitempty"`
 	Env        []string          `json:"env"`
 	User       string            `json:"user"`
 	Workdir    string            `json:"workdir"`

@@ -54,6 +54,9 @@ func (c *Client) probe(host Host) driver.Features {
 		})
 	}
 	add(driver.GateWritableUsr, "an overlay on an idmapped mount", usrLack(host))
+	for _, gate := range driver.GuestGates {
+		add(gate, "", nil)
+	}
 
 	features.Denials = []api.DenialKind{api.DeniedSyscall, api.DeniedDisk}
 	if host.Cgroup.Has(cgroup.Memory) {
