@@ -36,6 +36,7 @@ var benchmarks = []struct {
 	{"cli", commandLine},
 	{"exec", execNative},
 	{"gvisor", execGVisor},
+	{"wasm", cachedModule},
 	{"cell", trivialCell},
 	{"record", decideAndRecord},
 	{"download", download},

@@ -3,7 +3,7 @@
 # of their own. Arguments go to ./bench.
 source "$(dirname "$0")/lib.sh"
 
-need git=git runc=runc slirp4netns=slirp4netns iproute2=ip util-linux=nsenter scrot=scrot bubblewrap=bwrap python3-pandas "${desktop_packages[@]}"
+need git=git runc=runc slirp4netns=slirp4netns iproute2=ip util-linux=nsenter scrot=scrot bubblewrap=bwrap python3-pandas "${wasm_packages[@]}" "${desktop_packages[@]}"
 scripts/tool.sh runsc
 PATH=$PWD/bin:$PATH
 export CGO_ENABLED=0 # it runs in sandboxes too

@@ -20,6 +20,8 @@ desktop_packages=(
 	fonts-dejavu-core fonts-noto-cjk fonts-noto-color-emoji
 )
 
+wasm_packages=(clang lld wasi-libc libclang-rt-dev-wasm32)
+
 # need installs the Debian packages that are missing. PACKAGE=PROGRAM is content
 # with that program from any source, as long as it is under /usr, which is all
 # that the host image shows.

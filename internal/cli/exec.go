@@ -73,6 +73,7 @@ CMD, an OCI image runs its own. With -d, the sandbox's id is printed.
   fumehood run --mount .:/workspace:rw --memory 1g --timeout 5m -- make test
   fumehood run --allow api.example.com --secret API_KEY --record calls.har -- ./agent
   fumehood run --image alpine --tier gvisor -it -- sh
+  fumehood run --tier wasm -- hello.wasm world
   sort names.txt | fumehood run -i --json -- uniq -c`,
 		Annotations:       map[string]string{relaysExitCode: ""},
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -90,6 +91,9 @@ CMD, an OCI image runs its own. With -d, the sandbox's id is printed.
 				return err
 			}
 			if err := a.pullIfMissing(ctx, c, spec.Image); err != nil {
+				return err
+			}
+			if err := sendModule(ctx, c, spec.Tier, &command); err != nil {
 				return err
 			}
 			spec.Env = command.Env // for other commands too, while the sandbox lasts
@@ -175,6 +179,9 @@ func (a *app) exec(ctx context.Context, box string, flags *execFlags, argv []str
 	}
 	c, err := connect()
 	if err != nil {
+		return err
+	}
+	if err := sendModuleTo(ctx, c, box, &command); err != nil {
 		return err
 	}
 	var id string

@@ -57,7 +57,7 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 		warnings = append(warnings, features.Caution)
 	}
 	if lack := features.Lack(driver.GateMemory); lack == nil {
-		spec.Memory = cmp.Or(spec.Memory, max(defaultMemory(), spec.MemorySoft))
+		spec.Memory = cmp.Or(spec.Memory, features.DefaultMemory, max(defaultMemory(), spec.MemorySoft))
 	} else {
 		warn("memory is not limited", lack)
 	}
@@ -73,6 +73,9 @@ func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spe
 		warn("only sockets that are in a mount now are hidden", lack)
 	}
 
+	if features.Modules { // it has neither by design, so there is nothing to warn of
+		spec.Image, spec.Network = "", api.NetworkNone
+	}
 	if lack := features.Lack(driver.GateNetwork); lack != nil && spec.Network == "" && m.asksNoNetwork(spec) {
 		spec.Network = api.NetworkNone
 		warn("the sandbox has no network", lack)

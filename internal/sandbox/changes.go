@@ -51,6 +51,9 @@ func (b *Box) project() string {
 
 // compare lets go of the sandbox before it reads, since a reader may be slow.
 func (b *Box) compare(ctx context.Context, request api.Diff, read func(object.Getter, diff.State, diff.State, diff.Options) error) error {
+	if err := b.need(driver.GateSnapshots, "a diff"); err != nil {
+		return err
+	}
 	options := diff.Options{Ignored: request.Ignored, Covered: b.covered()}
 	for _, name := range request.Paths {
 		if err := policy.CheckPath(name); err != nil {

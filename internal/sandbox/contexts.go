@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/policy"
 	"github.com/fumehood/fumehood/internal/wire"
 )
@@ -92,6 +93,9 @@ func (b *Box) onContext(ctx context.Context, call wire.ContextCall, name string)
 
 // inSession wakes the sandbox if need be, and keeps it awake meanwhile.
 func (b *Box) inSession(ctx context.Context, do func(*session) error) error {
+	if err := b.need(driver.GateInterpreters, "a cell or a context"); err != nil {
+		return err
+	}
 	done, err := b.use(ctx)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/policy"
 	"github.com/fumehood/fumehood/internal/timeline"
@@ -64,6 +65,11 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 	if err != nil {
 		return nil, err
 	}
+	if as.Member != nil {
+		if err := b.need(driver.GatePools, "a pool"); err != nil {
+			return nil, err
+		}
+	}
 	b.role, b.log = as, timeline.New(b.logPath())
 	if b.pooled.Store(as.Member != nil); as.Member != nil {
 		as.Member.Fixed = fixedPart(b.Spec)
@@ -86,6 +92,8 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 	b.timing.Reset()
 	if s != nil {
 		b.plant(s)
+	} else if b.Spec.Image == "" {
+		b.Root = noImage
 	} else if b.Root, err = m.config.Images.Acquire(ctx, caller, b.Spec.Image, b.ID); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/policy/batch"
 	"github.com/fumehood/fumehood/internal/timeline"
 	"github.com/fumehood/fumehood/internal/wire"
@@ -106,13 +107,17 @@ func (b *Box) Frame(id string) (*api.Picture, error) { return b.frames.Read(id) 
 
 func (b *Box) needDesktop() error {
 	if !b.Spec.Desktop {
-		return api.Errorf(api.Conflict, "sandbox %s has no desktop", b.label()).WithHint("create one with --desktop; the browser works without")
+		return cmp.Or[error](b.need(driver.GateDesktop, "a desktop"),
+			api.Errorf(api.Conflict, "sandbox %s has no desktop", b.label()).WithHint("create one with --desktop; the browser works without"))
 	}
 	return nil
 }
 
 // onDesktop makes a step of a call to the desktop program.
 func (b *Box) onDesktop(ctx context.Context, beginning timeline.Beginning, do func(context.Context, *action) error) (api.Acted, error) {
+	if err := b.need(driver.GateDesktop, "a desktop or a browser"); err != nil {
+		return api.Acted{}, err
+	}
 	done, err := b.use(ctx)
 	if err != nil {
 		return api.Acted{}, err
@@ -167,7 +172,7 @@ func (a *action) keepFrame(picture *api.Picture) {
 	if picture.Frame = ""; picture.Format != api.FormatJPEG {
 		picture.Format = api.FormatPNG // it goes in a file's name and a header
 	}
-	err := a.box.manager.checkReserve()
+	err := a.box.manager.CheckReserve()
 	if err == nil {
 		picture.Frame, err = a.box.frames.Keep(picture.Data, picture.Format)
 	}

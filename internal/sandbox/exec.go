@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -63,13 +64,13 @@ func (b *Box) Exec(ctx context.Context, command api.Command, emit Emit) error {
 
 // decide checks a command, and completes it from the sandbox and its image.
 func (b *Box) decide(command *api.Command) (*wire.Start, error) {
-	if err := policy.CheckCommand(command); err != nil {
+	if err := cmp.Or(policy.CheckCommand(command), b.checkKind(command)); err != nil {
 		return nil, err
 	}
 	workdir, workdirErr := b.resolve(command.Workdir)
 	user, userErr := b.user(command.User)
 	return &wire.Start{
-		Argv: command.Argv, Env: b.environment(command), User: user, Workdir: workdir, Timeout: time.Duration(command.Timeout),
+		Argv: command.Argv, Module: command.Module, Env: b.environment(command), User: user, Workdir: workdir, Timeout: time.Duration(command.Timeout),
 		Stdin: []byte(command.Stdin), OpenStdin: command.OpenStdin, Terminal: command.Terminal, Background: command.Background,
 	}, errors.Join(workdirErr, userErr)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/archive"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/timeline"
 	"github.com/fumehood/fumehood/internal/wire"
 )
@@ -133,6 +134,9 @@ func (f Files) call(ctx context.Context, request wire.FileRequest) (info api.Fil
 
 // act completes a request with its user and its absolute path, and makes it a step.
 func (f Files) act(ctx context.Context, request wire.FileRequest, do func(context.Context, *wire.Client, wire.FileRequest) error) (err error) {
+	if err := f.box.need(driver.GateFiles, "a file call or a copy"); err != nil {
+		return err
+	}
 	if request.Path, err = f.resolve(request.Path); err != nil {
 		return err
 	}

@@ -33,6 +33,9 @@ type seed struct {
 
 // Fork makes independent copies of the sandbox: all of them, or none.
 func (b *Box) Fork(ctx context.Context, caller policy.Caller, fork api.Fork) (copies []api.Sandbox, err error) {
+	if err := b.need(driver.GateSnapshots, "a fork"); err != nil {
+		return nil, err
+	}
 	names, err := policy.ForkNames(fork)
 	if err != nil {
 		return nil, err

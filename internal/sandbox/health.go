@@ -45,6 +45,9 @@ func (m *Manager) selfTest(ctx context.Context, tier api.Tier) (startup time.Dur
 		Sandbox: api.Spec{Tier: tier},
 		Command: api.Command{Argv: []string{"/proc/self/exe", wire.SelfTestMode}, Timeout: api.Duration(time.Minute)},
 	}
+	if tier == api.Wasm {
+		run.Argv = []string{"true"}
+	}
 	began := time.Now()
 	result, err := Collect(func(emit Emit) error {
 		return m.Run(ctx, selfTester, run, func(event api.Event) error {

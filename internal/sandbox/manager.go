@@ -82,7 +82,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	if m.journal, err = apply.Open(config.Home.Applied()); err != nil {
 		return nil, err
 	}
-	if m.snapshots, err = snapshot.Open(snapshot.Config{DB: config.DB, Dir: config.Home.Snapshots(), Images: config.Images, InUse: m.treesInUse, CheckRoom: m.checkReserve}); err != nil {
+	if m.snapshots, err = snapshot.Open(snapshot.Config{DB: config.DB, Dir: config.Home.Snapshots(), Images: config.Images, InUse: m.treesInUse, CheckRoom: m.CheckReserve}); err != nil {
 		return nil, err
 	}
 	m.ctx, m.cancel = context.WithCancel(ctx)

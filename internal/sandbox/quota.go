@@ -79,10 +79,11 @@ func (m *Manager) checkQuota(tenant string) error {
 
 // checkRoom is for before the files of a sandbox are copied.
 func (m *Manager) checkRoom(tenant string) error {
-	return cmp.Or(m.checkReserve(), m.checkQuota(tenant))
+	return cmp.Or(m.CheckReserve(), m.checkQuota(tenant))
 }
 
-func (m *Manager) checkReserve() error {
+// CheckReserve refuses more to a disk that is down to its reserve.
+func (m *Manager) CheckReserve() error {
 	if free, reserve := m.diskSpace(); free < reserve {
 		return api.Errorf(api.NoSpace, "the host's disk has only %s free", free).WithHint("free some space, as with 'fumehood snapshots gc'")
 	}

@@ -113,6 +113,8 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 		b.republishPorts()
 		b.log.Rest()
 		return errors.Join(errs...) // its jobs go on when it wakes
+	case machine == nil && b.Spec.Tier == api.Wasm && b.Run == nil:
+		errs = append(errs, b.recoverSteps(), b.revive(ctx))
 	case machine == nil:
 		errs = append(errs, b.become(api.Stopped, "it ended while no daemon was watching, as at a reboot"))
 	default:
@@ -127,6 +129,14 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 		return errors.Join(errs...)
 	}
 	return errors.Join(append(errs, b.recoverSteps())...)
+}
+
+// revive starts a sandbox whose machine was part of the last daemon. It has lost only its jobs.
+func (b *Box) revive(ctx context.Context) error {
+	if err := b.boot(ctx); err != nil {
+		return errors.Join(b.halt(false, errStopped), b.become(api.Stopped, err.Error()))
+	}
+	return b.session.machine.Freeze(ctx, b.status.State == api.Paused)
 }
 
 // retainBase keeps the layers of a machine that may still run on them.

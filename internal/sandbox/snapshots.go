@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/policy"
 	"github.com/fumehood/fumehood/internal/snapshot"
 	"github.com/fumehood/fumehood/internal/snapshot/object"
@@ -17,6 +18,9 @@ import (
 
 // withStore runs a change of state with the tenant's objects held.
 func (b *Box) withStore(use func(*snapshot.Store) error) error {
+	if err := b.need(driver.GateSnapshots, "a snapshot or a rollback"); err != nil {
+		return err
+	}
 	store, err := b.snapshots()
 	if err != nil {
 		return err

@@ -1,0 +1,103 @@
+package wasm
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/tetratelabs/wazero/experimental"
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
+)
+
+// budget is memory that several modules draw on. With no limit it only counts.
+type budget struct{ limit, used atomic.Int64 }
+
+func (b *budget) take(size int64) bool {
+	if used, limit := b.used.Add(size), b.limit.Load(); limit > 0 && used > limit {
+		b.used.Add(-size)
+		return false
+	}
+	return true
+}
+
+var errNoMemory = errors.New("the module's first memory is past the limit")
+
+// memory is a module's linear memory. It is a mapping of its own, so that it
+// grows with no copy, leaves no garbage, and goes back to the host at once.
+type memory struct {
+	job     *job
+	most    uint64
+	mapping []byte
+	size    int64
+
+	started, refusedAtStart bool
+}
+
+// Allocate implements [experimental.MemoryAllocator], for the one memory of an instance.
+func (m *memory) Allocate(_, most uint64) experimental.LinearMemory {
+	m.most = most
+	return m
+}
+
+// Reallocate returns nil to refuse, and the module's malloc then fails.
+func (m *memory) Reallocate(size uint64) []byte {
+	grown := m.grow(int64(size))
+	m.started, m.refusedAtStart = true, !m.started && !grown
+	if !grown {
+		return nil
+	}
+	return m.mapping[:size:size]
+}
+
+func (m *memory) grow(size int64) bool {
+	sandbox, host := &m.job.machine.memory, &m.job.machine.driver.memory
+	more, limit := size-m.size, api.Size(sandbox.limit.Load())
+	if !sandbox.take(more) {
+		m.deny("memory="+limit.String(), fmt.Sprintf("it was refused more memory; use less, or create the sandbox with --memory %s", 2*limit))
+		return false
+	}
+	if !host.take(more) {
+		sandbox.used.Add(-more)
+	} else if m.open(size) != nil {
+		m.giveBack(more)
+	} else {
+		m.size = size
+		return true
+	}
+	m.deny("host-memory", "the daemon's modules together have all the memory that they may; try again later, or use --tier native")
+	return false
+}
+
+// open makes the first bytes of the mapping usable. The rest stay out of reach,
+// in case compiled code were to miss a bounds check.
+func (m *memory) open(size int64) (err error) {
+	if m.mapping == nil {
+		if m.mapping, err = unix.Mmap(-1, 0, int(m.most)+1, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE); err != nil {
+			return err
+		}
+	}
+	if size == m.size {
+		return nil
+	}
+	return unix.Mprotect(m.mapping[m.size:size], unix.PROT_READ|unix.PROT_WRITE)
+}
+
+func (m *memory) deny(rule, hint string) {
+	m.job.Deny(api.Denial{Kind: api.DeniedMemory, Target: fmt.Sprintf("%.64s", m.job.name), Rule: rule, Hint: hint})
+}
+
+func (m *memory) giveBack(size int64) {
+	m.job.machine.memory.used.Add(-size)
+	m.job.machine.driver.memory.used.Add(-size)
+}
+
+// Free may be called again.
+func (m *memory) Free() {
+	if m.mapping != nil {
+		_ = unix.Munmap(m.mapping) // it cannot fail
+	}
+	m.giveBack(m.size)
+	m.mapping, m.size = nil, 0
+}
