@@ -22,7 +22,7 @@ if [[ -z ${ISOLATED:-} ]]; then
 		enter=(systemd-run --quiet --scope --collect -p Delegate=yes -p TasksMax=infinity "${enter[@]}")
 	fi
 	if ((EUID != 0)); then
-		enter=(sudo --preserve-env=FUMEHOOD_TEST_BIN,GORACE,GOMODCACHE,GOFLAGS,KEEP_NETWORK "${enter[@]}")
+		enter=(sudo --preserve-env=FUMEHOOD_TEST_BIN,FUMEHOOD_TEST_TIER,GORACE,GOMODCACHE,GOFLAGS,KEEP_NETWORK "${enter[@]}")
 	fi
 	cd "$workdir"
 	exec "${enter[@]}" "$self" "$@"
@@ -57,7 +57,7 @@ make_user() {
 	become=(
 		setpriv --reuid=$id --regid=$id --clear-groups
 		env -i HOME="$scratch/home" USER=$name LOGNAME=$name "PATH=/usr/local/go/bin:/usr/local/bin:/usr/bin:/bin"
-		FUMEHOOD_TEST_BIN="${FUMEHOOD_TEST_BIN:-}" GORACE="${GORACE:-}"
+		FUMEHOOD_TEST_BIN="${FUMEHOOD_TEST_BIN:-}" FUMEHOOD_TEST_TIER="${FUMEHOOD_TEST_TIER:-}" GORACE="${GORACE:-}"
 	)
 }
 

@@ -5,20 +5,21 @@ source "$(dirname "$0")/lib.sh"
 
 need gcc=gcc libc6-dev uidmap=newuidmap e2fsprogs=mkfs.ext4 iproute2=ip procps=ps git=git python3 \
 	nodejs=node default-jdk-headless=javac busybox-static curl=curl wget=wget openssl=openssl sudo=sudo util-linux=setpriv \
-	python3-pip python3-venv python3-pandas python3-matplotlib python3-ipython npm=npm apt=apt-get gnupg=gpg \
+	python3-pip python3-venv python3-pandas python3-matplotlib python3-ipython npm=npm apt=apt-get gnupg=gpg qemu-system-x86=qemu-system-x86_64 \
 	"${wasm_packages[@]}" "${desktop_packages[@]}" x11-xserver-utils=xset python3-gi gir1.2-gtk-3.0
 [[ -x /usr/local/go/bin/go ]] || need golang-go=go
 if [[ -d /run/systemd/system ]]; then need dbus-user-session; fi
 scripts/tool.sh runsc
 scripts/tool.sh npm
+scripts/tool.sh kernel
 go mod download
 
 say "Building the programs"
 FUMEHOOD_TEST_BIN=$(public_folder)
 trap 'rm -rf "$FUMEHOOD_TEST_BIN"' EXIT
-CGO_ENABLED=0 go build -trimpath -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehood ./cmd/fumehood-guest ./cmd/fumehood-desktop ./cmd/fumehood-agent ./cmd/fumehood-wasm ./e2e/testdata/get ./examples/form ./examples/plot
+CGO_ENABLED=0 go build -trimpath -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehood ./cmd/fumehood-guest ./cmd/fumehood-desktop ./cmd/fumehood-agent ./cmd/fumehood-vm ./cmd/fumehood-wasm ./e2e/testdata/get ./examples/form ./examples/plot
 CGO_ENABLED=1 go build -race -o "$FUMEHOOD_TEST_BIN/" ./cmd/fumehoodd
-cp .tools/bin/runsc "$FUMEHOOD_TEST_BIN"
+cp .tools/bin/runsc .tools/kernel.deb "$FUMEHOOD_TEST_BIN"
 chmod 755 "$FUMEHOOD_TEST_BIN"/*
 
 GOMODCACHE=$(go env GOMODCACHE)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Puts the pinned version of a tool in .tools/bin, unless it is there. "npm" stands
-# for all that package.json names, which goes in node_modules.
+# for all that package.json names, which goes in node_modules, and "kernel" for
+# .tools/kernel.deb.
 source "$(dirname "$0")/lib.sh"
 
 go_tool() {
@@ -38,11 +39,26 @@ npm_packages() {
 	cp package-lock.json node_modules/.installed
 }
 
+# kernel_package gets what "fumehood microvm setup" would, for tests with no network.
+kernel_package() {
+	[[ ! -f .tools/kernel.deb ]] || return 0
+	say "Fetching Debian's cloud kernel"
+	local folder
+	folder=$(mktemp -d)
+	as_root apt-get update -qq || true # one broken source need not stop the others
+	(cd "$folder" && apt-get download -qq "$(apt-cache depends linux-image-cloud-amd64 | grep -om1 'linux-image-[0-9].*')") ||
+		die "put the package that Debian's linux-image-cloud-amd64 depends on at .tools/kernel.deb"
+	mkdir -p .tools
+	mv "$folder"/*.deb .tools/kernel.deb
+	rmdir "$folder"
+}
+
 case $1 in
 runsc) go_tool runsc "$(sed -n 's/^const RunscPackage = "\(.*\)"$/\1/p' api/*.go)" ;;
 golangci-lint) go_tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 ;;
 ruff) python_tool ruff 0.16.9 ;;
 mypy) python_tool mypy 2.3.0 ;;
 npm) npm_packages ;;
+kernel) kernel_package ;;
 *) die "there is no tool $1" ;;
 esac

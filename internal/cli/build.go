@@ -73,7 +73,7 @@ command in a sandbox, which reaches only what is allowed. Steps are cached.`,
 	flags.Var(sizeLimit(&build.Disk), "disk", "room for the writes of each RUN")
 	flags.Var(timeLimit(&build.Timeout), "timeout", "fail a RUN that takes longer, such as 10m")
 	network.add(cmd, "network", "the `MODE`: proxy (only what is allowed), open, none or host (default proxy)")
-	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor)))
+	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor), string(api.MicroVM)))
 	return cmd
 }
 

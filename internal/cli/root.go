@@ -113,7 +113,7 @@ Environment:
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
 	)
 	section("The daemon and its machine",
-		a.imageCommand(), a.tokenCommand(), a.quotaCommand(), a.usageCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(), a.benchCommand(),
+		a.imageCommand(), a.tokenCommand(), a.quotaCommand(), a.usageCommand(), a.serveCommand(), a.daemonCommand(), a.doctorCommand(), a.microVMCommand(), a.benchCommand(),
 	)
 	return root
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver/gvisor"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
+	"github.com/fumehood/fumehood/internal/driver/microvm"
 	"github.com/fumehood/fumehood/internal/driver/native"
 )
 
@@ -28,7 +29,7 @@ func Main(argv []string) int {
 
 	var err error
 	if argv[0] == keeper.ProcessName {
-		err = keeper.Main(map[api.Tier]keeper.Tier{api.Native: native.Plan, api.GVisor: gvisor.Plan})
+		err = keeper.Main(map[api.Tier]keeper.Tier{api.Native: native.Plan, api.GVisor: gvisor.Plan, api.MicroVM: microvm.Plan})
 	} else {
 		err = run(argv)
 	}

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"time"
@@ -26,6 +27,10 @@ type options struct {
 	queue         int
 	queueTimeout  time.Duration
 	runsc         string
+	qemu          string
+	emulate       bool
+	wasmCache     api.Size
+	wasmPython    string
 	policy        string
 	secretKey     string
 	version       bool
@@ -66,6 +71,18 @@ func parseOptions(args []string) (*options, error) {
 	flags.IntVar(&o.queue, "queue", 512, "how many starts of each tenant may wait")
 	flags.DurationVar(&o.queueTimeout, "queue-timeout", time.Minute, "how long each may")
 	flags.StringVar(&o.runsc, "runsc", "", "`path` of gVisor's runsc")
+	flags.Func("wasm-cache", "the `size` that each tenant's compiled modules may take (default 1g)", size(&o.wasmCache))
+	flags.Func("wasm-python", "the `folder` of a CPython for the wasm tier", func(text string) (err error) {
+		o.wasmPython, err = filepath.Abs(text)
+		return err
+	})
+	flags.StringVar(&o.qemu, "qemu", "", "`path` of qemu-system-x86_64")
+	flags.Func("microvm-accel", "kvm, or tcg to emulate microVMs, which is no security boundary (default kvm)", func(text string) error {
+		if o.emulate = text == "tcg"; !o.emulate && text != "kvm" {
+			return fmt.Errorf("it must be kvm or tcg, not %q", text)
+		}
+		return nil
+	})
 	flags.StringVar(&o.policy, "policy", "", "a policy `file` whose rules hold for every sandbox")
 	flags.StringVar(&o.secretKey, "secret-key", "", "the `file` of the key that secrets are encrypted with")
 	flags.BoolVar(&o.version, "version", false, "print the version")
@@ -80,7 +97,9 @@ func parseOptions(args []string) (*options, error) {
 		"registry-mirror": "FUMEHOOD_REGISTRY_MIRRORS", "image-cache": "FUMEHOOD_IMAGE_CACHE",
 		"build-cache": "FUMEHOOD_BUILD_CACHE", "debian-image": "FUMEHOOD_DEBIAN_IMAGE",
 		"disk-reserve": "FUMEHOOD_DISK_RESERVE", "runsc": "FUMEHOOD_RUNSC", "policy": "FUMEHOOD_POLICY",
+		"qemu": "FUMEHOOD_QEMU", "microvm-accel": "FUMEHOOD_MICROVM_ACCEL",
 		"secret-key": "FUMEHOOD_SECRET_KEY_FILE", "tenant-disk": "FUMEHOOD_TENANT_DISK",
+		"wasm-cache": "FUMEHOOD_WASM_CACHE", "wasm-python": "FUMEHOOD_WASM_PYTHON",
 		"memory-reserve": "FUMEHOOD_MEMORY_RESERVE", "queue": "FUMEHOOD_QUEUE", "queue-timeout": "FUMEHOOD_QUEUE_TIMEOUT",
 	}
 	flags.Visit(func(given *flag.Flag) { delete(variables, given.Name) })

@@ -20,7 +20,10 @@ import (
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/gvisor"
 	"github.com/fumehood/fumehood/internal/driver/keeper"
+	"github.com/fumehood/fumehood/internal/driver/microvm"
 	"github.com/fumehood/fumehood/internal/driver/native"
+	"github.com/fumehood/fumehood/internal/driver/wasm"
+	"github.com/fumehood/fumehood/internal/driver/wasm/modules"
 	"github.com/fumehood/fumehood/internal/egress/har"
 	"github.com/fumehood/fumehood/internal/home"
 	"github.com/fumehood/fumehood/internal/image"
@@ -28,6 +31,7 @@ import (
 	"github.com/fumehood/fumehood/internal/secret"
 	"github.com/fumehood/fumehood/internal/server"
 	"github.com/fumehood/fumehood/internal/state"
+	"github.com/fumehood/fumehood/internal/store"
 	"github.com/fumehood/fumehood/internal/token"
 	"github.com/fumehood/fumehood/internal/usage"
 )
@@ -140,13 +144,21 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	if options.runsc != "" {
 		runsc = []string{options.runsc}
 	}
+	config.Modules = &modules.Library{Dir: dir.Modules(), Compiler: filepath.Join(filepath.Dir(guest), "fumehood-wasm"), Limit: options.wasmCache}
+	machines := &microvm.Driver{
+		Keeper: sandboxKeeper, Dir: dir.MicroVM(), Program: filepath.Join(filepath.Dir(guest), "fumehood-vm"), QEMU: options.qemu, Emulate: options.emulate,
+	}
+	config.SetUpMicroVM = machines.Setup
+	gate := options.gate()
 	config.Sandboxes, err = sandbox.Open(ctx, sandbox.Config{
 		Home: dir, DB: db, Images: config.Images, Privilege: standing.Privilege, TenantDisk: options.tenantDisk, DiskReserve: options.diskReserve,
 		Egress: config.Egress, Recordings: config.Recordings, DesktopProgram: filepath.Join(filepath.Dir(guest), "fumehood-desktop"),
-		Gate: options.gate(), Quotas: config.Quotas, Usage: ledger,
+		Gate: gate, Quotas: config.Quotas, Usage: ledger,
 		Drivers: map[api.Tier]driver.Driver{
-			api.Native: native.Driver{Keeper: sandboxKeeper},
-			api.GVisor: &gvisor.Driver{Keeper: sandboxKeeper, Candidates: runsc},
+			api.Wasm:    &wasm.Driver{Modules: config.Modules, Python: options.wasmPython, Root: standing.Privilege == store.Root, Shortage: gate.Shortage},
+			api.Native:  native.Driver{Keeper: sandboxKeeper},
+			api.GVisor:  &gvisor.Driver{Keeper: sandboxKeeper, Candidates: runsc},
+			api.MicroVM: machines,
 		},
 	})
 	if err != nil {

@@ -45,3 +45,13 @@ func (s *Spec) TmpfsSize(asked api.Size) api.Size { return cmp.Or(asked, s.Memor
 
 // OutputBudget is how much of its memory a sandbox spends on keeping output.
 func (s *Spec) OutputBudget() int64 { return int64(min(cmp.Or(s.Memory, api.GiB)/8, 16*api.MiB)) }
+
+// HasRoom reports whether a folder's disk can give that many bytes and keep its reserve.
+func HasRoom(folder string, reserve api.Size, bytes uint64) bool {
+	var fs unix.Statfs_t
+	if unix.Statfs(folder, &fs) != nil {
+		return true
+	}
+	free := fs.Bavail * uint64(fs.Bsize)
+	return bytes <= free && free-bytes >= uint64(reserve)
+}

@@ -57,6 +57,9 @@ func (d Dir) SecretKey() string { return d.join("secret.key") }
 // Uploads holds recordings until sandboxes have taken them to replay.
 func (d Dir) Uploads() string { return d.join("uploads") }
 
+// Modules holds compiled WebAssembly.
+func (d Dir) Modules() string { return d.join("modules") }
+
 // Snapshots holds a folder for each tenant's.
 func (d Dir) Snapshots() string { return d.join("snapshots") }
 
@@ -65,6 +68,9 @@ func (d Dir) Applied() string { return d.join("applied") }
 
 // Agents holds the tasks of agents, with their key and their prices. It is the command line's.
 func (d Dir) Agents() string { return d.join("agents") }
+
+// MicroVM holds that tier's kernel and saved boots.
+func (d Dir) MicroVM() string { return d.join("microvm") }
 
 // Programs holds what "doctor --fix" installed.
 func (d Dir) Programs() string { return d.join("bin") }

@@ -20,6 +20,8 @@ func (s *Server) daemonRoutes() {
 	produce(s, operation("POST /v1/daemon/stop", "stopDaemon", "Stop the daemon; sandboxes keep running (admin)"),
 		"application/json", schemaOf[api.Daemon](s), s.stopDaemon)
 	answer(s, operation("GET /v1/doctor", "diagnose", "Start a sandbox on each tier, and say what this machine lacks (admin)"), s.diagnose)
+	setup := operation("POST /v1/microvm/setup", "setUpMicroVM", "Prepare the kernel of microVMs, from the body or else from apt (admin)")
+	answer(s, uploading(setup, "application/vnd.debian.binary-package"), s.setUpMicroVM)
 }
 
 func (s *Server) getHealth(ctx context.Context, _ *struct{}) (api.Health, error) {
@@ -56,4 +58,19 @@ func (s *Server) diagnose(ctx context.Context, _ *struct{}) (api.Diagnosis, erro
 		return api.Diagnosis{}, err
 	}
 	return s.config.Sandboxes.Diagnose(ctx), nil
+}
+
+type setupInput struct {
+	Upload
+	Given bool `query:"deb" doc:"The body is the kernel's package."`
+}
+
+func (s *Server) setUpMicroVM(ctx context.Context, in *setupInput) (api.MicroVMSetup, error) {
+	if err := callerOf(ctx).NeedsAdmin("setting up microVMs"); err != nil {
+		return api.MicroVMSetup{}, err
+	}
+	if !in.Given {
+		return s.config.SetUpMicroVM(ctx, nil)
+	}
+	return s.config.SetUpMicroVM(ctx, in.body)
 }

@@ -5,6 +5,7 @@ package server
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/admission"
 	"github.com/fumehood/fumehood/internal/build"
+	"github.com/fumehood/fumehood/internal/driver/wasm/modules"
 	"github.com/fumehood/fumehood/internal/egress"
 	"github.com/fumehood/fumehood/internal/egress/har"
 	"github.com/fumehood/fumehood/internal/image"
@@ -34,14 +36,17 @@ const (
 
 // Config is what a server serves, and where.
 type Config struct {
-	Sandboxes  *sandbox.Manager
-	Quotas     *admission.Quotas
-	Images     *image.Library
-	Builder    *build.Builder
-	Tokens     *token.Store
-	Egress     *egress.Proxy
-	Secrets    *secret.Store
-	Recordings *har.Shelf
+	Sandboxes *sandbox.Manager
+	// SetUpMicroVM fetches the kernel's package if it is given none.
+	SetUpMicroVM func(ctx context.Context, deb io.Reader) (api.MicroVMSetup, error)
+	Quotas       *admission.Quotas
+	Images       *image.Library
+	Builder      *build.Builder
+	Tokens       *token.Store
+	Egress       *egress.Proxy
+	Secrets      *secret.Store
+	Recordings   *har.Shelf
+	Modules      *modules.Library
 
 	Socket          string   // path of the Unix socket
 	Listen          string   // a TCP address to serve as well, if not empty
@@ -84,6 +89,7 @@ func Listen(config Config) (*Server, error) {
 	s.snapshotRoutes()
 	s.transferRoutes()
 	s.imageRoutes()
+	s.moduleRoutes()
 	s.buildRoutes()
 	s.tokenRoutes()
 	s.daemonRoutes()

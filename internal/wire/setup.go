@@ -29,6 +29,10 @@ const (
 	SelfTestMode = "selftest" // as a command: check that ordinary calls work
 )
 
+// GuestEnv is the whole environment of a guest. It does little but wait, and
+// its memory counts against the sandbox's.
+var GuestEnv = []string{"GOMAXPROCS=1", "GOGC=50"}
+
 // A guest starts with a lax timer slack. That calms Go's monitor thread, which
 // otherwise wakes every 20 µs while the guest works and takes a seventh of its
 // time. What the guest starts gets the kernel's usual.

@@ -14,7 +14,8 @@ var inside = []netip.Prefix{
 	netip.MustParsePrefix("127.0.0.0/8"), only(driver.OwnAddress), only(netip.IPv6Loopback()), only(driver.OwnAddress6),
 }
 
-func isInside(address netip.Addr) bool {
+// IsInside reports whether an address is the sandbox's own.
+func IsInside(address netip.Addr) bool {
 	return slices.ContainsFunc(inside, func(p netip.Prefix) bool { return p.Contains(address) })
 }
 

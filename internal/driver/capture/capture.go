@@ -28,12 +28,15 @@ const (
 	// Routed is for a kernel with a stack of its own. Its namespace gets one end
 	// of a veth, and the rules are in a gateway namespace at the other.
 	Routed Wiring = "routed"
+	// Framed is Routed for a virtual machine. Its namespace's end has no address,
+	// and serves only to pass [Frames].
+	Framed Wiring = "framed"
 )
 
 // Modules names what a wiring needs of the kernel.
 func (w Wiring) Modules() string {
 	const always = "nf_tables nft_tproxy nft_reject_inet nft_log nft_limit nfnetlink_log"
-	if w == Routed {
+	if w != Direct {
 		return always + " veth"
 	}
 	return always
@@ -96,8 +99,8 @@ func Probe(wiring Wiring) error {
 // install starts in the sandbox's namespace, and may leave the thread in another.
 func (s *Sockets) install(wiring Wiring) error {
 	connect := routeToLoopback
-	if wiring == Routed {
-		connect = routeToGateway
+	if wiring != Direct {
+		connect = func() (bool, error) { return routeToGateway(wiring == Framed) }
 	}
 	ipv6, err := connect()
 	if err != nil {
@@ -117,7 +120,7 @@ func (s *Sockets) install(wiring Wiring) error {
 			return err
 		}
 	}
-	if err := tell(netfilter, rulesets[variant{wiring, ipv6}]()); err != nil {
+	if err := tell(netfilter, rulesets[variant{wiring != Direct, ipv6}]()); err != nil {
 		return fmt.Errorf("add the nftables rules: %w", err)
 	}
 	if err := tell(netfilter, subscription()); err != nil {

@@ -27,14 +27,16 @@ var (
 )
 
 const (
-	vethPeer = 1 // VETH_INFO_PEER
-	mtu      = 65520
+	vethPeer      = 1 // VETH_INFO_PEER
+	interfaceName = "eth0"
+	// MTU is that of a sandbox's interface.
+	MTU = 65520
 )
 
 // routeToGateway moves the thread to a new namespace, and makes that the router
 // of the one that it was in. Each end knows the other's hardware address, so no
 // packet waits for it to be looked up.
-func routeToGateway() (ipv6 bool, err error) {
+func routeToGateway(framed bool) (ipv6 bool, err error) {
 	namespace, err := unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false, os.NewSyscallError("open a network namespace", err)
@@ -65,18 +67,33 @@ func routeToGateway() (ipv6 bool, err error) {
 	_, _ = tell(gateway, gatewayEnd.keepQuiet()), tell(sandbox, sandboxEnd.keepQuiet()) // they fail with no IPv6
 	err = cmp.Or(
 		tell(gateway, raise(loopback), raise(gatewayEnd.index), gatewayEnd.join(gatewayEnd.ipv4, sandboxEnd.ipv4, sandboxEnd.mac), catchAll(unix.AF_INET)),
-		tell(sandbox, raise(sandboxEnd.index), sandboxEnd.join(sandboxEnd.ipv4, gatewayEnd.ipv4, gatewayEnd.mac), defaultRoute(driver.Gateway)))
+		tell(sandbox, raise(sandboxEnd.index)))
 	if err != nil {
 		return false, fmt.Errorf("add routes: %w", err)
 	}
-	return tryIPv6(cmp.Or(
-		tell(gateway, gatewayEnd.join(gatewayEnd.ipv6, sandboxEnd.ipv6, sandboxEnd.mac), catchAll(unix.AF_INET6)),
-		tell(sandbox, sandboxEnd.join(sandboxEnd.ipv6, gatewayEnd.ipv6, gatewayEnd.mac), defaultRoute(driver.Gateway6))))
+	if framed {
+		err = computeChecksums(gateway)
+	} else {
+		err = sandboxEnd.routeOut(sandbox)
+	}
+	if err != nil {
+		return false, err
+	}
+	return tryIPv6(tell(gateway, gatewayEnd.join(gatewayEnd.ipv6, sandboxEnd.ipv6, sandboxEnd.mac), catchAll(unix.AF_INET6)))
+}
+
+// routeOut gives the sandbox's end its addresses, and the gateway as its router.
+func (e end) routeOut(routes int) error {
+	if err := tell(routes, e.join(e.ipv4, gatewayEnd.ipv4, gatewayEnd.mac), e.defaultRoute(driver.Gateway)); err != nil {
+		return fmt.Errorf("add routes: %w", err)
+	}
+	_, err := tryIPv6(tell(routes, e.join(e.ipv6, gatewayEnd.ipv6, gatewayEnd.mac), e.defaultRoute(driver.Gateway6)))
+	return err
 }
 
 func addVeth(sandboxNamespace int) []byte {
 	describe := func(e end) []byte {
-		return slices.Concat(attribute(unix.IFLA_IFNAME, text("eth0")), attribute(unix.IFLA_ADDRESS, e.mac), attribute(unix.IFLA_MTU, native(uint32(mtu))))
+		return slices.Concat(attribute(unix.IFLA_IFNAME, text(interfaceName)), attribute(unix.IFLA_ADDRESS, e.mac), attribute(unix.IFLA_MTU, native(uint32(MTU))))
 	}
 	peer := attribute(vethPeer, native(unix.IfInfomsg{Index: sandboxEnd.index}), describe(sandboxEnd),
 		attribute(unix.IFLA_NET_NS_FD, native(uint32(sandboxNamespace))))
@@ -98,8 +115,8 @@ func (e end) join(own, neighbour netip.Prefix, mac []byte) []byte {
 		attribute(unix.NDA_DST, neighbour.Addr().AsSlice()), attribute(unix.NDA_LLADDR, mac))...)
 }
 
-func defaultRoute(gateway netip.Addr) []byte {
+func (e end) defaultRoute(gateway netip.Addr) []byte {
 	return request(unix.RTM_NEWROUTE, create,
 		unix.RtMsg{Family: familyOf(gateway), Table: unix.RT_TABLE_MAIN, Protocol: unix.RTPROT_STATIC, Type: unix.RTN_UNICAST},
-		attribute(unix.RTA_GATEWAY, gateway.AsSlice()), attribute(unix.RTA_OIF, native(sandboxEnd.index)))
+		attribute(unix.RTA_GATEWAY, gateway.AsSlice()), attribute(unix.RTA_OIF, native(e.index)))
 }

@@ -12,14 +12,14 @@ import (
 )
 
 type variant struct {
-	wiring Wiring
+	routed bool
 	ipv6   bool
 }
 
 var rulesets = map[variant]func() []byte{}
 
 func init() {
-	for _, v := range []variant{{Direct, false}, {Direct, true}, {Routed, false}, {Routed, true}} {
+	for _, v := range []variant{{false, false}, {false, true}, {true, false}, {true, true}} {
 		rulesets[v] = sync.OnceValue(v.ruleset)
 	}
 }
@@ -42,7 +42,7 @@ func (v variant) ruleset() []byte {
 	// At the output hook, even a send that expects no reply fails. A gateway sees
 	// the sandbox's packets only as they come in.
 	refuseAt := uint32(unix.NF_INET_LOCAL_OUT)
-	if v.wiring == Routed {
+	if v.routed {
 		refuseAt = unix.NF_INET_LOCAL_IN
 	}
 	var (

@@ -131,7 +131,7 @@ func (t *Tap) takeConnection(listener int) error {
 	defer file.Close()
 	// One that was made to the listener's own port was not on its way out.
 	local, err := unix.Getsockname(fd)
-	if to := fromSockaddr(local); err == nil && !isInside(to.Addr()) {
+	if to := fromSockaddr(local); err == nil && !IsInside(to.Addr()) {
 		var conn net.Conn
 		if conn, err = net.FileConn(file); err == nil {
 			t.traffic.Connection(conn.(*net.TCPConn), fromSockaddr(peer), to)

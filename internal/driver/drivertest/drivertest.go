@@ -7,6 +7,7 @@
 package drivertest
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/fumehood/fumehood/internal/driver"
@@ -83,10 +84,16 @@ var contract = []struct {
 }
 
 // Run checks the contract. Each case has a keeper of its own, and ends by
-// checking that nothing of its sandboxes is left.
-func Run(t *testing.T, newDriver NewDriver) {
-	site := newSite(t, newDriver)
+// checking that nothing of its sandboxes is left. If any are named, only those run.
+func Run(t *testing.T, newDriver NewDriver, only ...string) {
+	site, found := newSite(t, newDriver), 0
 	for _, c := range contract {
-		t.Run(c.name, func(t *testing.T) { c.check(newHost(t, site)) })
+		if len(only) == 0 || slices.Contains(only, c.name) {
+			found++
+			t.Run(c.name, func(t *testing.T) { c.check(newHost(t, site)) })
+		}
+	}
+	if found < len(only) {
+		t.Errorf("the contract has only %d of %q", found, only)
 	}
 }

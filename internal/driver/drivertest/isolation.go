@@ -138,8 +138,17 @@ func privateFilesOfUsrStayPrivate(h *host) {
 	for name, mode := range modes {
 		must(h, os.WriteFile(usr+"/"+name, []byte("text"), mode))
 	}
-	h.features() // the keeper starts while it can find its libraries
-	h.mount(usr, "/usr", "", unix.MS_BIND)
+	// These stay for the keeper and for a tier's own programs.
+	for _, kept := range slices.Concat(glob("/usr/bin/qemu-system-x86_64"), glob("/usr/lib*"), glob("/usr/share")) {
+		place := usr + strings.TrimPrefix(kept, "/usr")
+		if strings.HasPrefix(kept, "/usr/bin/") {
+			must(h, os.WriteFile(place, nil, 0o755))
+		} else {
+			must(h, os.Mkdir(place, 0o755))
+		}
+		h.mount(kept, place, "", unix.MS_BIND|unix.MS_REC)
+	}
+	h.mount(usr, "/usr", "", unix.MS_BIND|unix.MS_REC)
 
 	b := h.start(h.spec())
 	equal(h, "a public file", b.output(user, []string{"busybox", "cat", "/usr/public"}), "text")

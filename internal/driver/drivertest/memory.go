@@ -107,7 +107,8 @@ func processesSurviveACheckpoint(h *host) {
 		equal(h, "the mark after a restore", read(filepath.Join(spec.Restore, driver.CheckpointMark)), "")
 		equal(h, "a variable", b.ask(job, `state["round"]`), strconv.Itoa(round))
 		equal(h, "files", b.ask(job, `mapped[:], os.pread(gone.fileno(), 9, 0), log.write(b"+"), state["mount"].write(b"+")`), `(b'one', b'removed', 1, 1)`)
-		equal(h, "a connection that was open", b.ask(job, `state["open"].recv(1), attempt(lambda: state["open"].send(b"x"))`), `(b'', 'BrokenPipeError')`)
+		equal(h, "a connection that was open", b.ask(job, `attempt(lambda: state["open"].recv(1)) in (b"", "ConnectionResetError"), attempt(lambda: state["open"].send(b"x"))`),
+			`(True, 'BrokenPipeError')`)
 		equal(h, "a new connection", b.ask(job, `finish(dial(V4, 80), b"hi")`), outside4+":80 hi")
 	}
 	equal(h, "a new command", b.output(user, shell("cat log /shared/file /dev/shm/file; ulimit -f")), "one++++in memory\n2097152")

@@ -34,7 +34,7 @@ type monitor struct {
 	guard    *seccomp.Supervisor
 	guarded  *os.File
 	running  sync.WaitGroup
-	ledger   keeper.Ledger
+	ledger   driver.Ledger
 
 	mu     sync.Mutex // held from reading an event until it is filed
 	events *os.File

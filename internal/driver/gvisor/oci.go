@@ -11,7 +11,6 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
-	"github.com/fumehood/fumehood/internal/driver/keeper"
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
@@ -23,7 +22,7 @@ func ociSpec(spec *driver.Spec, commandCapabilities uint64) *specs.Spec {
 		}
 	}
 	process := &specs.Process{
-		Args: []string{"fumehood-guest", wire.StdinMode}, Env: keeper.GuestEnv, Cwd: "/",
+		Args: []string{"fumehood-guest", wire.StdinMode}, Env: wire.GuestEnv, Cwd: "/",
 		Capabilities: &specs.LinuxCapabilities{Bounding: names, Effective: names, Permitted: names},
 		Rlimits:      []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: driver.OpenFiles, Hard: 1 << 20}},
 	}

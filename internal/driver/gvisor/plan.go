@@ -55,6 +55,10 @@ const (
 // Plan is the tier's [keeper.Tier].
 func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	spec := parts.Spec
+	var runsc string
+	if err := json.Unmarshal(parts.Tools, &runsc); err != nil {
+		return nil, err
+	}
 	// Commands must not undo the chroot, under which gVisor refuses user namespaces.
 	capabilities := spec.Capabilities() &^ (1<<unix.CAP_SYS_CHROOT | 1<<unix.CAP_NET_RAW)
 	network := "--network=none"
@@ -69,7 +73,7 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	if spec.Restore != "" {
 		// Processes run while their pages are read, those that they touch first.
 		command = []string{"restore", "--background", "--image-path=" + imagePath}
-		if err := saved.read(spec.Restore, parts.Program); err != nil {
+		if err := saved.read(spec.Restore, runsc); err != nil {
 			return nil, err
 		}
 	}
@@ -109,18 +113,18 @@ func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	}
 	maps.Copy(monitor.jobOf, saved.JobOf)
 	launch.Monitor, launch.Kernel = monitor, &kernel{id: spec.ID, monitor: monitor}
-	if launch.Plan.Steps, err = layout(parts, monitor, capabilities); err != nil {
+	if launch.Plan.Steps, err = layout(parts, runsc, monitor, capabilities); err != nil {
 		monitor.Close()
 		return nil, err
 	}
 	return launch, nil
 }
 
-func layout(parts *keeper.Parts, monitor *monitor, capabilities uint64) ([]boot.Step, error) {
+func layout(parts *keeper.Parts, program string, monitor *monitor, capabilities uint64) ([]boot.Step, error) {
 	spec := parts.Spec
 	bundle, bundleErr := json.Marshal(ociSpec(spec, capabilities))
 	tracing, tracingErr := json.Marshal(monitor.tracing())
-	runsc, runscErr := rootfs.Bind(parts.Program)
+	runsc, runscErr := rootfs.Bind(program)
 	events, eventsErr := rootfs.Bind(parts.Scratch)
 	parts.Trees.Others = append(parts.Trees.Others, runsc, events)
 	if err := errors.Join(bundleErr, tracingErr, runscErr, eventsErr); err != nil {

@@ -73,7 +73,18 @@ func (m *machine) connect() (*os.File, error) {
 	return ours, nil
 }
 
-func (m *machine) freeze(frozen bool) (err error) {
+func (m *machine) freeze(frozen bool) error {
+	if m.Virtual && frozen {
+		m.launch.Virtual.Settle()
+	}
+	err := m.freezeProcesses(frozen)
+	if m.Virtual && frozen == (err != nil) { // it runs
+		m.launch.Virtual.Wake()
+	}
+	return err
+}
+
+func (m *machine) freezeProcesses(frozen bool) (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer func() { m.frozen = frozen && err == nil }()
@@ -97,6 +108,14 @@ func (m *machine) notePause() {
 }
 
 func (m *machine) usage() driver.Usage {
+	usage := m.hostUsage()
+	if m.Virtual {
+		usage.Pids, _ = m.launch.Virtual.Count()
+	}
+	return usage
+}
+
+func (m *machine) hostUsage() driver.Usage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.killed {
@@ -113,6 +132,10 @@ func (m *machine) usage() driver.Usage {
 }
 
 func (m *machine) stop(discard bool) error {
+	// Its memory may have writes to mapped files, which a mount would keep.
+	if m.Virtual && (!discard || m.spec.HasWritableMount()) {
+		m.launch.Virtual.Settle()
+	}
 	m.mu.Lock()
 	m.stopped, m.discard = true, discard
 	m.mu.Unlock()

@@ -47,12 +47,12 @@ func (h *Host) addNetwork(features driver.Features, wiring capture.Wiring) drive
 	return features
 }
 
-// capture does nothing unless the sandbox is proxied, and its tier has this wiring.
-func (m *machine) capture(namespace *os.File, wiring capture.Wiring) (err error) {
-	if !m.spec.Network.Proxied() || m.launch.Wiring != wiring {
+// capture does nothing unless the sandbox is proxied, and its tier has one of these wirings.
+func (m *machine) capture(namespace *os.File, wirings ...capture.Wiring) (err error) {
+	if !m.spec.Network.Proxied() || !slices.Contains(wirings, m.launch.Wiring) {
 		return nil
 	}
-	if m.sockets, err = capture.Install(namespace, wiring); err != nil {
+	if m.sockets, err = capture.Install(namespace, m.launch.Wiring); err != nil {
 		return fmt.Errorf("set up the network: %w", err)
 	}
 	m.TapSockets = len(m.sockets)

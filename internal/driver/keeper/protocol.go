@@ -8,6 +8,8 @@
 package keeper
 
 import (
+	"encoding/json"
+
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/capture"
@@ -60,6 +62,7 @@ type description struct {
 	Slot    int
 	Writes  string
 	Savable bool `json:",omitempty"`
+	Virtual bool `json:",omitempty"`
 	// TapSockets counts those of its capture. They come with the reply to its
 	// start, ahead of a connection.
 	TapSockets int           `json:",omitempty"`
@@ -76,6 +79,7 @@ const (
 	opStop     operation = "stop"
 	opLimit    operation = "limit"
 	opUsage    operation = "usage"
+	opBreaches operation = "breaches"
 	opBlocked  operation = "blocked"
 	opHandOver operation = "hand-over"
 	opSave     operation = "save" // and stay paused
@@ -87,14 +91,14 @@ type request struct {
 	Op      operation
 	Machine string
 
-	Tier    api.Tier     `json:",omitempty"`
-	Spec    *driver.Spec `json:",omitempty"`
-	Program string       `json:",omitempty"` // that the tier runs, such as runsc
-	Dir     string       `json:",omitempty"` // to save in
-	Limits  api.Limits   `json:",omitzero"`
-	Frozen  bool         `json:",omitempty"`
-	Discard bool         `json:",omitempty"`
-	Origin  wire.Origin  `json:",omitzero"`
+	Tier    api.Tier        `json:",omitempty"`
+	Spec    *driver.Spec    `json:",omitempty"`
+	Tools   json.RawMessage `json:",omitempty"` // what the tier runs, such as runsc
+	Dir     string          `json:",omitempty"` // to save in
+	Limits  api.Limits      `json:",omitzero"`
+	Frozen  bool            `json:",omitempty"`
+	Discard bool            `json:",omitempty"`
+	Origin  wire.Origin     `json:",omitzero"`
 }
 
 // reply answers the request with its Seq. With none, it says that a machine ended.
@@ -102,9 +106,10 @@ type reply struct {
 	Seq   uint64     `json:",omitempty"`
 	Error *api.Error `json:",omitempty"`
 
-	Started *description  `json:",omitempty"`
-	Usage   *driver.Usage `json:",omitempty"`
-	Denials []api.Denial  `json:",omitempty"`
+	Started  *description    `json:",omitempty"`
+	Usage    *driver.Usage   `json:",omitempty"`
+	Denials  []api.Denial    `json:",omitempty"`
+	Breaches driver.Breaches `json:",omitzero"`
 
 	Ended string `json:",omitempty"`
 	Cause string `json:",omitempty"`

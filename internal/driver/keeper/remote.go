@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"sync/atomic"
@@ -15,9 +16,13 @@ import (
 	"github.com/fumehood/fumehood/internal/wire"
 )
 
-// Start has the keeper start a sandbox on a tier, which may need a program.
-func (c *Client) Start(ctx context.Context, tier api.Tier, program string, spec driver.Spec) (driver.Machine, error) {
+// Start has the keeper start a sandbox on a tier, which gets tools in its [Parts].
+func (c *Client) Start(ctx context.Context, tier api.Tier, tools any, spec driver.Spec) (driver.Machine, error) {
 	s, err := c.current()
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(tools)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +38,7 @@ func (c *Client) Start(ctx context.Context, tier api.Tier, program string, spec 
 		return nil, api.Errorf(api.Conflict, "the sandbox is already running")
 	}
 	// The keeper finishes a start whatever becomes of its caller.
-	a, err := s.call(context.WithoutCancel(ctx), request{Op: opStart, Tier: tier, Program: program, Spec: &spec})
+	a, err := s.call(context.WithoutCancel(ctx), request{Op: opStart, Tier: tier, Tools: encoded, Spec: &spec})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
@@ -101,7 +106,7 @@ type remote struct {
 	writes                    string
 	memoryKills, refusedForks cgroup.Counter
 	first                     atomic.Pointer[os.File] // the connection that came with the start
-	savable                   bool
+	savable, virtual          bool
 	phases                    driver.Phases
 	tapSockets                int
 	firstSockets              atomic.Pointer[[]int] // those that came with it
@@ -117,7 +122,7 @@ func (s *session) newRemote(id string, tier api.Tier) *remote {
 func (m *remote) started(d description) {
 	group := m.session.host.Cgroup.Child(m.id)
 	m.slot, m.writes, m.memoryKills, m.refusedForks = d.Slot, d.Writes, group.MemoryKills(), group.RefusedForks()
-	m.tapSockets, m.savable, m.phases = d.TapSockets, d.Savable, d.Phases
+	m.tapSockets, m.savable, m.virtual, m.phases = d.TapSockets, d.Savable, d.Virtual, d.Phases
 }
 
 func (m *remote) release() {
@@ -184,6 +189,10 @@ func (m *remote) Usage(ctx context.Context) (driver.Usage, error) {
 }
 
 func (m *remote) Breaches() driver.Breaches {
+	if m.virtual {
+		a, _ := m.call(context.Background(), request{Op: opBreaches}) // one that has ended has none
+		return a.Breaches
+	}
 	return driver.Breaches{MemoryKills: m.memoryKills.Value(), RefusedForks: m.refusedForks.Value()}
 }
 

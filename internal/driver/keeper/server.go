@@ -180,6 +180,8 @@ func (m *machine) perform(req *request, rep *reply) (*os.File, error) {
 		return nil, m.relimit(req.Limits)
 	case opUsage:
 		rep.Usage = new(m.usage())
+	case opBreaches:
+		_, rep.Breaches = m.launch.Virtual.Count()
 	case opBlocked:
 		rep.Denials = m.launch.Monitor.Take(req.Origin)
 	case opHandOver:

@@ -21,10 +21,6 @@ import (
 
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
-// GuestEnv is the whole environment of a guest. It does little but wait, and
-// its memory counts against the sandbox's.
-var GuestEnv = []string{"GOMAXPROCS=1", "GOGC=50"}
-
 // spawn starts the sandbox's first process, which then waits for its plan.
 func (k *keeper) spawn(m *machine) error {
 	null, err := os.Open(os.DevNull)
@@ -51,7 +47,7 @@ func (k *keeper) spawn(m *machine) error {
 		sys.Cloneflags |= unix.CLONE_NEWNET
 	}
 	files := []uintptr{null.Fd(), uintptr(log[1]), uintptr(log[1]), theirs.Fd(), k.guest.Fd()}
-	attr := &syscall.ProcAttr{Env: GuestEnv, Sys: sys, Files: files}
+	attr := &syscall.ProcAttr{Env: wire.GuestEnv, Sys: sys, Files: files}
 	err = thread.Throwaway(func() error {
 		if err := thread.KeepOnly(files); err != nil {
 			return err

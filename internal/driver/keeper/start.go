@@ -2,8 +2,10 @@ package keeper
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -33,7 +35,7 @@ func (k *keeper) start(req *request) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := k.boot(m, tier, req.Program); err != nil {
+	if err := k.boot(m, tier, req.Tools); err != nil {
 		if m.pid != 0 {
 			m.kill()
 			m.reap()
@@ -97,7 +99,7 @@ func (k *keeper) chooseCPUs(limit float64) []int {
 
 var errBootDied = errors.New("the sandbox ended while it was being set up")
 
-func (k *keeper) boot(m *machine, tier Tier, program string) error {
+func (k *keeper) boot(m *machine, tier Tier, tools json.RawMessage) error {
 	if err := m.cgroup.Create(); err != nil {
 		return fmt.Errorf("make a cgroup: %w", err)
 	}
@@ -132,16 +134,16 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 
 	m.memory.Store(int64(m.spec.Memory))
 	parts := &Parts{
-		Spec: m.spec, Program: program, IDs: m.ids, Trees: m.trees, Cgroup: m.cgroup, CPUs: m.cpus,
+		Spec: m.spec, Tools: tools, Control: m.control, Netns: netns, IDs: m.ids, Trees: m.trees, Cgroup: m.cgroup, CPUs: m.cpus,
 		Scratch: filepath.Join(k.Dir, m.ID), HasDenials: &k.board[m.Slot], memory: &m.memory,
 	}
 	if m.launch, err = tier(parts); err != nil {
 		return err
 	}
-	m.launch.Plan.AsRoot, m.Savable = k.Privilege != store.SingleID, m.launch.Kernel != nil
+	m.launch.Plan.AsRoot, m.Savable, m.Virtual = k.Privilege != store.SingleID, m.launch.Kernel != nil, m.launch.Virtual != nil
 	watch.Lap(&m.Phases.Runtime)
 	// A kernel of its own reads its interface as it boots.
-	if err := m.capture(netns, capture.Routed); err != nil {
+	if err := m.capture(netns, capture.Routed, capture.Framed); err != nil {
 		return err
 	}
 	watch.Lap(&m.Phases.Network)
@@ -158,10 +160,27 @@ func (k *keeper) boot(m *machine, tier Tier, program string) error {
 	// So can this, while the guest follows its plan: no command runs before the reply.
 	captureErr := m.capture(netns, capture.Direct)
 	watch.Lap(&m.Phases.Network)
-	if err := cmp.Or(m.awaitBoot(), captureErr); err != nil || m.spec.Restore == "" {
+	if err := cmp.Or(m.awaitBoot(), captureErr); err != nil {
+		return err
+	}
+	if err := m.beginVirtual(); err != nil || m.spec.Restore == "" {
 		return err
 	}
 	return m.awaitRestore()
+}
+
+func (m *machine) beginVirtual() error {
+	if !m.Virtual {
+		return nil
+	}
+	result, err := m.launch.Virtual.Begin()
+	switch {
+	case errors.Is(err, io.EOF):
+		return errBootDied
+	case err == nil && result.Error != "":
+		return m.explainBoot(result)
+	}
+	return err
 }
 
 func (m *machine) limit() error {
@@ -181,7 +200,7 @@ func (m *machine) limit() error {
 		defer threads.Close()
 		threadLists = append(threadLists, threads)
 	}
-	if m.spec.Restore == "" { // a restored guest has had its own
+	if m.spec.Restore == "" && !m.Virtual { // a restored guest has had its own
 		_ = fdpass.Send(m.control, m.launch.Setup, threadLists...) // if boot has failed, its reply says why
 	}
 	return nil

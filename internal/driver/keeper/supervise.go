@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/seccomp"
 )
 
@@ -15,12 +16,7 @@ func (p *Parts) Supervisor(profile *seccomp.Profile, denied func(thread int, den
 		Denied:  denied,
 		Memory:  func() (total, used api.Size) { return api.Size(memory.Load()), group.Memory() },
 		HasRoom: func(bytes uint64) bool {
-			var fs unix.Statfs_t
-			if (spec.Disk > 0 && !spec.HasWritableMount()) || unix.Statfs(spec.Dir, &fs) != nil {
-				return true
-			}
-			free := fs.Bavail * uint64(fs.Bsize)
-			return bytes <= free && free-bytes >= uint64(spec.DiskReserve)
+			return (spec.Disk > 0 && !spec.HasWritableMount()) || driver.HasRoom(spec.Dir, spec.DiskReserve, bytes)
 		},
 		OwnsID: p.IDs.Has,
 	}

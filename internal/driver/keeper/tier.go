@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"encoding/json"
 	"os"
 	"sync/atomic"
 
@@ -18,8 +19,9 @@ type Tier func(*Parts) (*Launch, error)
 
 // Parts are what the keeper has made for a sandbox.
 type Parts struct {
-	Spec    *driver.Spec
-	Program string
+	Spec *driver.Spec
+	// Tools is what the tier's driver gave to [Client.Start], as JSON.
+	Tools   json.RawMessage
 	IDs     rootfs.IDs
 	Trees   *rootfs.Trees
 	Cgroup  cgroup.Group
@@ -27,6 +29,11 @@ type Parts struct {
 	Scratch string // a path, in the keeper's folder, that is this sandbox's to use
 	// HasDenials must be true whenever [Monitor.Take] may have something to return.
 	HasDenials *atomic.Bool
+
+	// Control is the first process's socket, which the keeper sends on too.
+	Control *os.File
+	// Netns is its network namespace, until it has started.
+	Netns *os.File
 
 	attached []*os.File
 	memory   *atomic.Int64
@@ -53,6 +60,21 @@ type Launch struct {
 	Wiring capture.Wiring
 	// Kernel is set if the sandbox has one of its own.
 	Kernel Kernel
+	// Virtual is set if the first process is not the guest, but runs a machine that has it.
+	Virtual Virtual
+}
+
+// Virtual is a machine that hides its processes and its memory from the host.
+// None of its methods waits long for it.
+type Virtual interface {
+	// Begin takes the place of the setup, and returns how the guest's boot went.
+	Begin() (boot.Reply, error)
+	// Settle stops its processes and has it write out what it holds of its files.
+	Settle()
+	// Wake undoes that, and sets its clock.
+	Wake()
+	// Count returns its processes, and how often they hit their limits.
+	Count() (pids int, breaches driver.Breaches)
 }
 
 // Kernel saves a sandbox's processes.

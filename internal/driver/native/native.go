@@ -50,7 +50,7 @@ func (d Driver) Start(ctx context.Context, spec driver.Spec) (driver.Machine, er
 	if spec.Restore != "" {
 		return nil, driver.Refusal("a memory snapshot", noMemorySnapshots)
 	}
-	return d.Keeper.Start(ctx, api.Native, "", spec)
+	return d.Keeper.Start(ctx, api.Native, nil, spec)
 }
 
 // OpenWrites implements [driver.Driver].

@@ -1,12 +1,7 @@
 package native
 
 import (
-	"cmp"
-	"os"
 	"path"
-	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -26,34 +21,58 @@ const guestThreads = 256
 // Plan is the tier's [keeper.Tier].
 func Plan(parts *keeper.Parts) (*keeper.Launch, error) {
 	spec := parts.Spec
-	profile := seccomp.Sandbox(spec.HasWritableMount())
-	filter, err := profile.Filter()
+	files := Files{Root: parts.Attach(parts.Trees.Root)}
+	if parts.Trees.Usr != nil {
+		files.Usr = parts.Attach(parts.Trees.Usr)
+	}
+	for _, tree := range parts.Trees.Mounts {
+		files.Mounts = append(files.Mounts, parts.Attach(tree))
+	}
+	covers, err := coverSockets(spec.Mounts)
 	if err != nil {
 		return nil, err
 	}
-	steps, err := layout(parts)
+	files.Covers = covers
+	launch, err := Confine(parts, spec, files)
 	if err != nil {
 		return nil, err
 	}
-	launch := &keeper.Launch{
-		Plan: boot.Plan{
-			Root: *parts.Attach(parts.Trees.Root), Steps: steps, Hostname: driver.Hostname, CPUs: parts.CPUs,
-			Rlimits: defaultRlimits(), Landlock: landlock(spec.Mounts), Filter: filter,
-			Capabilities: spec.Capabilities() | driver.GuestCapabilities, HostNetwork: spec.Network == api.NetworkHost,
-		},
-		Setup: wire.Setup{
-			Capabilities: spec.Capabilities(), Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(),
-			RefreshMeminfo: spec.Memory > 0, OwnAddresses: spec.OwnAddresses(),
-		},
-		Relimit: withRoomForGuest,
-		Monitor: newMonitor(parts, profile),
-		Wiring:  capture.Direct,
-	}
-	launch.Limits, launch.CommandPids = withRoomForGuest(spec.Limits)
+	launch.Setup, launch.Relimit, launch.Wiring = Setup(spec), WithRoomForGuest, capture.Direct
+	launch.Limits, launch.CommandPids = WithRoomForGuest(spec.Limits)
 	return launch, nil
 }
 
-func withRoomForGuest(limits api.Limits) (whole api.Limits, commandPids int) {
+// Confine puts this tier's walls around a first process that sees these files.
+// view says what else it sees, and is the sandbox's spec unless the process is a monitor.
+func Confine(parts *keeper.Parts, view *driver.Spec, files Files) (*keeper.Launch, error) {
+	profile := seccomp.Sandbox(parts.Spec.HasWritableMount())
+	plan, err := Inside(view, files, parts.CPUs, profile)
+	if err != nil {
+		return nil, err
+	}
+	plan.Landlock = landlock(view.Mounts)
+	return &keeper.Launch{Plan: plan, Monitor: seccomp.NewMonitor(parts.Supervisor(profile, nil), parts.HasDenials)}, nil
+}
+
+// Inside is what a sandbox is like on any Linux kernel, the host's or its own.
+func Inside(spec *driver.Spec, files Files, cpus []int, profile *seccomp.Profile) (boot.Plan, error) {
+	filter, err := profile.Filter()
+	return boot.Plan{
+		Root: *files.Root, Steps: layout(spec, files, cpus), Hostname: driver.Hostname, CPUs: cpus, Rlimits: defaultRlimits(), Filter: filter,
+		Capabilities: spec.Capabilities() | driver.GuestCapabilities, HostNetwork: spec.Network == api.NetworkHost,
+	}, err
+}
+
+// Setup goes with [Inside].
+func Setup(spec *driver.Spec) wire.Setup {
+	return wire.Setup{
+		Capabilities: spec.Capabilities(), Rlimits: spec.Rlimits, OutputBudget: spec.OutputBudget(),
+		RefreshMeminfo: spec.Memory > 0, OwnAddresses: spec.OwnAddresses(),
+	}
+}
+
+// WithRoomForGuest returns the limits of a sandbox's cgroup, and of its commands'.
+func WithRoomForGuest(limits api.Limits) (whole api.Limits, commandPids int) {
 	if limits.Pids > 0 {
 		commandPids = limits.Pids + 1 // the guest's thread that forks
 		limits.Pids += guestThreads
@@ -61,34 +80,9 @@ func withRoomForGuest(limits api.Limits) (whole api.Limits, commandPids int) {
 	return limits, commandPids
 }
 
-// defaultRlimits keep the daemon's own limits from deciding a sandbox's.
-func defaultRlimits() []wire.Rlimit {
-	var core, files unix.Rlimit
-	_, _ = unix.Getrlimit(unix.RLIMIT_CORE, &core), unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // these cannot fail
-	return []wire.Rlimit{
-		{Resource: unix.RLIMIT_CORE, Hard: core.Max},
-		{Resource: unix.RLIMIT_NOFILE, Soft: min(files.Max, driver.OpenFiles), Hard: files.Max},
-	}
-}
-
-const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV | unix.MOUNT_ATTR_NOEXEC
-
-// layout lists everything that is mounted on the root.
-func layout(parts *keeper.Parts) ([]boot.Step, error) {
-	spec := parts.Spec
-	var steps []boot.Step
-	if parts.Trees.Usr != nil {
-		steps = append(steps, boot.Step{Path: "/usr", Mount: parts.Attach(parts.Trees.Usr)})
-	}
-	steps = append(steps, devSteps(spec)...)
-	steps = append(steps, sysSteps(parts)...)
-	if spec.Network == api.NetworkHost {
-		steps = append(steps, hostResolverSteps()...)
-	}
-
-	var asked []boot.Step
-	for i, mount := range spec.Mounts {
-		asked = append(asked, boot.Step{Path: mount.Target, Mount: parts.Attach(parts.Trees.Mounts[i])})
+// coverSockets hides the sockets that are in mounts now, where Landlock cannot.
+func coverSockets(mounts []api.Mount) (covers []boot.Step, err error) {
+	for _, mount := range mounts {
 		if landlockABI() >= socketsABI || mount.Mode == api.CopyOnWrite {
 			continue
 		}
@@ -97,109 +91,19 @@ func layout(parts *keeper.Parts) ([]boot.Step, error) {
 			return nil, err
 		}
 		for _, socket := range sockets {
-			asked = append(asked, boot.Step{Path: path.Join(mount.Target, socket), Cover: "/dev/null"})
+			covers = append(covers, boot.Step{Path: path.Join(mount.Target, socket), Cover: "/dev/null"})
 		}
 	}
-	for _, tmpfs := range spec.Tmpfs {
-		asked = append(asked, boot.Step{Path: tmpfs.Target, Mount: sharedTmpfs(spec.TmpfsSize(tmpfs.Size))})
-	}
-	// Parents first, and a mount that was asked for on top of any cover.
-	slices.SortStableFunc(asked, func(a, b boot.Step) int {
-		if a.Path == b.Path {
-			return len(b.Cover) - len(a.Cover)
-		}
-		return strings.Compare(a.Path, b.Path)
-	})
-	steps = append(steps, asked...)
-
-	// Last, since its links could lead an earlier step out of the root.
-	steps = append(steps, procSteps(spec)...)
-	if spec.ReadOnly {
-		steps = append(steps, boot.Step{Path: "/", Seal: true})
-		if parts.Trees.Usr != nil {
-			steps = append(steps, boot.Step{Path: "/usr", Seal: true})
-		}
-	}
-	return steps, nil
+	return covers, nil
 }
 
-func sharedTmpfs(size api.Size) *boot.Mount {
-	return &boot.Mount{Type: "tmpfs", Flags: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV, Options: []string{"mode=1777", "size=" + strconv.FormatInt(int64(size), 10)}}
-}
-
-func devSteps(spec *driver.Spec) []boot.Step {
-	steps := []boot.Step{
-		{Path: "/dev", Mount: &boot.Mount{Type: "tmpfs", Flags: inert, Options: []string{"mode=755", "size=8m"}}}, // room for posts
-		{Path: "/dev/pts", Mount: &boot.Mount{Type: "devpts", Flags: inert &^ unix.MOUNT_ATTR_NODEV, Options: []string{"ptmxmode=666", "mode=620", "max=512"}}},
-		{Path: "/dev/shm", Mount: sharedTmpfs(spec.TmpfsSize(0))},
-		{Path: "/dev/ptmx", Link: "pts/ptmx"},
-		{Path: "/dev/fd", Link: "/proc/self/fd"},
-		{Path: "/dev/stdin", Link: "/proc/self/fd/0"},
-		{Path: "/dev/stdout", Link: "/proc/self/fd/1"},
-		{Path: "/dev/stderr", Link: "/proc/self/fd/2"},
+// defaultRlimits keep the daemon's own limits from deciding a sandbox's.
+func defaultRlimits() []wire.Rlimit {
+	const usualMost = 1 << 20 // what a kernel allows unless it is told otherwise
+	var core, files unix.Rlimit
+	_, _ = unix.Getrlimit(unix.RLIMIT_CORE, &core), unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // these cannot fail
+	return []wire.Rlimit{
+		{Resource: unix.RLIMIT_CORE, Hard: core.Max},
+		{Resource: unix.RLIMIT_NOFILE, Soft: min(files.Max, driver.OpenFiles), Hard: min(files.Max, usualMost)},
 	}
-	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"} {
-		steps = append(steps, boot.Step{Path: device, Mount: &boot.Mount{Host: device}})
-	}
-	return steps
-}
-
-const (
-	cpuFolder = "/sys/devices/system/cpu"
-	// madeUp holds the files that cover the kernel's own.
-	madeUp = "/sys/fs/fumehood"
-)
-
-// sysSteps make a /sys with nothing of the host but its processors' layout.
-func sysSteps(parts *keeper.Parts) []boot.Step {
-	steps := []boot.Step{
-		{Path: "/sys", Mount: &boot.Mount{Type: "tmpfs", Flags: inert, Options: []string{"mode=755", "size=64k"}}},
-		{Path: madeUp + "/empty", Folder: true},
-		{Path: cpuFolder, Mount: &boot.Mount{Host: cpuFolder, Flags: inert | unix.MOUNT_ATTR_RDONLY}},
-	}
-	if len(parts.CPUs) > 0 {
-		online := make([]string, len(parts.CPUs))
-		for i, cpu := range parts.CPUs {
-			online[i] = strconv.Itoa(cpu)
-		}
-		steps = append(steps,
-			boot.Step{Path: madeUp + "/online", Write: strings.Join(online, ",") + "\n"},
-			boot.Step{Path: cpuFolder + "/online", Cover: madeUp + "/online", Seal: true})
-	}
-	if memory := int64(parts.Spec.Memory); memory > 0 {
-		steps = append(steps, boot.Step{Path: madeUp + "/meminfo", Write: wire.Meminfo(memory, memory)})
-	}
-	return steps
-}
-
-// hostResolverSteps show the host's name servers, as they are at the start.
-func hostResolverSteps() []boot.Step {
-	const file = "/etc/resolv.conf"
-	text, _ := os.ReadFile(file) // with none, resolvers ask loopback, as the host's do
-	return []boot.Step{
-		{Path: madeUp + "/resolv.conf", Write: cmp.Or(string(text), "\n")},
-		{Path: file, Cover: madeUp + "/resolv.conf", Seal: true},
-	}
-}
-
-// procSteps mount /proc. Root inside may neither read nor write what only the
-// host's root may; this hides the rest of what tells of the host.
-func procSteps(spec *driver.Spec) []boot.Step {
-	steps := []boot.Step{{Path: "/proc", Mount: &boot.Mount{Type: "proc", Flags: inert}}}
-	if spec.Network != api.NetworkHost {
-		// In the sandbox's own network namespace: a server may listen on port 80.
-		steps = append(steps, boot.Step{Path: "/proc/sys/net/ipv4/ip_unprivileged_port_start", Write: "0"})
-	}
-	steps = append(steps, boot.Step{Path: "/proc/sys", Cover: "/proc/sys", Seal: true})
-	if spec.Memory > 0 {
-		steps = append(steps, boot.Step{Path: "/proc/meminfo", Cover: madeUp + "/meminfo"})
-	}
-	for _, file := range []string{"cmdline", "interrupts", "kallsyms", "kcore", "keys", "sched_debug", "sysrq-trigger", "timer_list"} {
-		steps = append(steps, boot.Step{Path: "/proc/" + file, Cover: "/dev/null"})
-	}
-	steps = append(steps, boot.Step{Path: "/sys", Seal: true})
-	for _, folder := range []string{"acpi", "asound", "bus", "fs", "irq", "scsi"} {
-		steps = append(steps, boot.Step{Path: "/proc/" + folder, Cover: madeUp + "/empty"})
-	}
-	return steps
 }

@@ -127,6 +127,23 @@ func Bind(path string) (tree *os.File, err error) {
 	return tree, err
 }
 
+// Device returns a mount of a copy of a device's node, which anyone may use. It takes root.
+func Device(path string) (tree *os.File, err error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return nil, &os.PathError{Op: "stat", Path: path, Err: err}
+	}
+	const node = stagePoint + "/device"
+	err = staged(func(*stage) error {
+		err := errors.Join(unix.Mount("device", stagePoint, "tmpfs", 0, "size=4k"), unix.Mknod(node, unix.S_IFCHR, int(stat.Rdev)), unix.Chmod(node, 0o666))
+		if err == nil {
+			tree, err = clone(unix.AT_FDCWD, node, 0, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, nil)
+		}
+		return err
+	})
+	return tree, err
+}
+
 // CanIdmap says why the file system at path cannot be idmapped, if so.
 func CanIdmap(path string, userns *os.File) error {
 	tree, err := clone(unix.AT_FDCWD, path, 0, 0, userns)

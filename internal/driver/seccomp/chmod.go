@@ -2,6 +2,7 @@ package seccomp
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"strconv"
@@ -27,7 +28,7 @@ func (s *Supervisor) chmod(r *request) error {
 		return unix.EIO
 	}
 	inOwnRoot := fs.Type == unix.OVERLAYFS_SUPER_MAGIC && !s.MountIsOverlay
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR && !inOwnRoot {
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR && !inOwnRoot && !s.FilesAreServed {
 		return errRefused
 	}
 
@@ -45,7 +46,11 @@ func (s *Supervisor) chmod(r *request) error {
 				return err
 			}
 		}
-		return unix.Chmod("/proc/self/fd/"+strconv.Itoa(file), mode)
+		err := unix.Chmod("/proc/self/fd/"+strconv.Itoa(file), mode)
+		if s.FilesAreServed && uid == int(stat.Uid) && errors.Is(err, unix.EPERM) {
+			return errRefused
+		}
+		return err
 	})
 }
 

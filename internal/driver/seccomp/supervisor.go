@@ -28,6 +28,8 @@ type Supervisor struct {
 	OwnsID func(id int) bool
 	// MountIsOverlay says that an rw mount is on an overlay, like the root.
 	MountIsOverlay bool
+	// FilesAreServed says that they are another machine's, whose own supervisor decides.
+	FilesAreServed bool
 }
 
 // notification and response are the kernel's seccomp_notif and seccomp_notif_resp.

@@ -83,7 +83,7 @@ func parseManifest(text []byte) (*Manifest, error) {
 
 func (m *Manifest) check() error {
 	switch {
-	case m.Step < 0 || (m.Tier != api.Native && m.Tier != api.GVisor):
+	case m.Step < 0 || !slices.Contains([]api.Tier{api.Native, api.GVisor, api.MicroVM}, m.Tier):
 		return errors.New("it has no step or tier")
 	case m.Image == "" || max(len(m.Image), len(m.Digest), len(m.Programs)) > maxText:
 		return errors.New("it names no image")

@@ -1,0 +1,133 @@
+package microvm
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver"
+	"github.com/fumehood/fumehood/internal/driver/capture"
+	"github.com/fumehood/fumehood/internal/driver/keeper"
+	"github.com/fumehood/fumehood/internal/driver/microvm/link"
+	"github.com/fumehood/fumehood/internal/driver/microvm/qemu"
+	"github.com/fumehood/fumehood/internal/fdpass"
+	"github.com/fumehood/fumehood/internal/guest/boot"
+	"github.com/fumehood/fumehood/internal/wire"
+)
+
+const (
+	// patience bounds what the machine itself must answer, since it may be hostile.
+	patience = 10 * time.Second
+	// transferPatience leaves time to read or write much memory on a slow disk.
+	transferPatience = 10 * time.Minute
+	bootPatience     = 2 * time.Minute
+)
+
+// machine is the keeper's handle on a monitor.
+type machine struct {
+	keeper.Monitor // of the monitor's own calls
+	tools          tools
+	spec           *driver.Spec
+	shape          qemu.Shape
+	sandbox        link.Sandbox
+	control, netns *os.File
+
+	mu      sync.Mutex
+	still   bool // it answers nothing, as it is frozen or saved
+	counted link.Reply
+}
+
+func (m *machine) ask(patience time.Duration, order link.Order, files ...*os.File) (reply link.Reply, err error) {
+	ours, theirs, err := fdpass.Pair(unix.SOCK_STREAM)
+	if err != nil {
+		return reply, err
+	}
+	defer ours.Close()
+	deadline := time.Now().Add(patience)
+	_, _ = ours.SetDeadline(deadline), m.control.SetWriteDeadline(deadline)
+	if err := cmp.Or(fdpass.Send(m.control, order, append([]*os.File{theirs}, files...)...), theirs.Close()); err != nil {
+		return reply, err
+	}
+	if err = reply.Read(ours); errors.Is(err, os.ErrDeadlineExceeded) {
+		err = api.Errorf(api.Unavailable, "the machine did not %s within %s", order.Operation, patience)
+	}
+	return reply, err
+}
+
+func (m *machine) Begin() (boot.Reply, error) {
+	order := link.Order{Operation: link.Begin, Start: &link.Start{
+		Machine: m.tools.machine(m.shape, link.InitMode), User: [2]uint32{uint32(m.spec.UID), uint32(m.spec.GID)},
+	}}
+	var frames []*os.File
+	if m.spec.Network.Proxied() {
+		socket, err := capture.Frames(m.netns)
+		if err != nil {
+			return boot.Reply{}, err
+		}
+		defer socket.Close()
+		frames = append(frames, socket)
+	}
+	var reply link.Reply
+	begin := func(patience time.Duration, state []*os.File) (err error) {
+		reply, err = m.ask(patience, order, append(state, frames...)...)
+		return err
+	}
+	var err error
+	if m.spec.Restore != "" {
+		err = withState(stateIn(m.spec.Restore), os.O_RDONLY, func(state []*os.File) error { return begin(transferPatience, state) })
+	} else {
+		order.Sandbox = &m.sandbox
+		err = m.withBoot(func(state []*os.File, cold bool) error {
+			order.Start.Cold = cold
+			return begin(bootPatience, state)
+		})
+	}
+	return reply.Boot, err
+}
+
+// become notes whether the machine is still, and reports whether that is a change.
+func (m *machine) become(still bool) (changed bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	changed, m.still = m.still != still, still
+	return changed
+}
+
+// A machine that fails these two harms only itself.
+
+func (m *machine) Settle() {
+	if m.Count(); m.become(true) {
+		_, _ = m.ask(patience, link.Order{Operation: link.Settle})
+	}
+}
+
+func (m *machine) Wake() {
+	if m.become(false) {
+		_, _ = m.ask(patience, link.Order{Operation: link.Wake})
+	}
+}
+
+func (m *machine) Count() (int, driver.Breaches) {
+	m.mu.Lock()
+	counted, still := m.counted, m.still
+	m.mu.Unlock()
+	if still {
+		return counted.Pids, counted.Breaches
+	}
+	if now, err := m.ask(patience, link.Order{Operation: link.Count}); err == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.counted, counted = now, now
+	}
+	return counted.Pids, counted.Breaches
+}
+
+func (m *machine) Take(origin wire.Origin) []api.Denial {
+	reply, _ := m.ask(patience, link.Order{Operation: link.Denials, Origin: origin})
+	return reply.Denials[:min(len(reply.Denials), api.MaxDenials)]
+}
