@@ -86,7 +86,7 @@ func messages(round translate.Round) (all []message) {
 	}
 	for _, result := range round.Results {
 		if all = append(all, openai.ToolMessage(result.Words(), result.Call.ID)); result.Image != nil {
-			show("The screen after "+result.Call.Name+":", result.Image)
+			show(result.Caption(), result.Image)
 		}
 	}
 	for _, prompt := range round.Prompts {

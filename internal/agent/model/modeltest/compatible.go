@@ -3,7 +3,6 @@ package modeltest
 import (
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"testing"
 )
 
@@ -45,11 +44,13 @@ func readChat(in *inspection) {
 		in.require(tool.Type == "function", "unknown type of tool %q", tool.Type)
 		in.function(tool.Function.Name, tool.Function.Parameters)
 	}
-	open, previous := map[string]string{}, "" // the names of the calls that have no result yet
+	open, previous := calls{}, ""
 	for i, message := range body.Messages {
 		texts := in.chatContent(message)
-		in.require(message.Role == "tool" || len(open) == 0, "a tool call has no result")
-		in.require(message.Role == "tool" || message.Role != previous, "roles must alternate")
+		if message.Role != "tool" {
+			in.allAnswered(open)
+			in.require(message.Role != previous, "roles must alternate")
+		}
 		switch previous = message.Role; message.Role {
 		case "system":
 			in.require(i == 0, "the system message must come first")
@@ -57,22 +58,18 @@ func readChat(in *inspection) {
 		case "user":
 			in.Prompts = append(in.Prompts, texts...)
 		case "tool":
-			name, called := open[message.ToolCallID]
-			in.require(called, "the result %q has no tool call", message.ToolCallID)
-			delete(open, message.ToolCallID)
-			in.Results = append(in.Results, Result{Name: name, Text: cmp.Or(texts...)})
+			in.Results = append(in.Results, Result{Name: in.answered(open, message.ToolCallID).Name, Text: cmp.Or(texts...)})
 		case "assistant":
 			in.Replies++
 			for _, call := range message.ToolCalls {
-				in.require(call.ID != "" && open[call.ID] == "", "each tool call needs an id of its own")
+				in.called(open, call.ID, Call{Name: call.Function.Name})
 				in.require(json.Unmarshal([]byte(call.Function.Arguments), new(object)) == nil, "the arguments of a tool call are not a JSON object")
-				open[call.ID] = call.Function.Name
 			}
 		default:
 			in.require(false, "unknown role %q", message.Role)
 		}
 	}
-	in.require(len(open) == 0, "a tool call has no result")
+	in.allAnswered(open)
 	in.require(previous == "user" || previous == "tool", "the last message must be the user's or a tool's")
 	in.require(len(in.Pictures) <= 4, "at most 4 images may be provided")
 }
@@ -114,8 +111,4 @@ func writeChat(request *Request, reply Reply) object {
 		"choices": []object{{"index": 0, "message": message, "finish_reason": reason}},
 		"usage":   object{"prompt_tokens": InputTokens + CachedTokens, "completion_tokens": OutputTokens, "prompt_tokens_details": object{"cached_tokens": CachedTokens}},
 	}
-}
-
-func writeOpenAIError(reply Reply) object {
-	return object{"error": object{"type": "invalid_request_error", "message": cmp.Or(reply.Text, http.StatusText(reply.Status))}}
 }

@@ -60,7 +60,8 @@ type Reply struct {
 	Body       string // is sent as it is, in place of the rest
 }
 
-// Call names a function, or an action in the vendor's own words.
+// Call names a function that the request declares, or else an action in the
+// vendor's own words. OpenAI's batch is the name "computer" with its "actions".
 type Call struct {
 	Name    string
 	Args    Args

@@ -1,25 +1,19 @@
 package modeltest
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"image"
-	_ "image/jpeg" // the formats that every vendor takes
-	_ "image/png"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	"github.com/fumehood/fumehood/api"
 )
 
 // Server is one vendor's API, until its test ends.
@@ -30,7 +24,7 @@ type Server struct {
 }
 
 // Env returns the variables that lead to the server, as NAME=VALUE.
-func (s *Server) Env() []string { return append([]string(nil), s.env...) }
+func (s *Server) Env() []string { return slices.Clone(s.env) }
 
 // Getenv returns one of them.
 func (s *Server) Getenv(name string) string {
@@ -50,6 +44,7 @@ type dialect struct {
 	base, route              string
 	urlVariable, keyVariable string
 	largestRequest           int
+	delayInBody              bool
 	read                     func(*inspection)
 	write                    func(*Request, Reply) object
 	writeError               func(Reply) object
@@ -89,7 +84,7 @@ func start(t testing.TB, d dialect, handle Handler) *Server {
 
 func (d dialect) send(w http.ResponseWriter, request *Request, reply Reply) {
 	w.Header().Set("Content-Type", "application/json")
-	if reply.RetryAfter > 0 && d.keyVariable != geminiKey { // which has it in the body
+	if reply.RetryAfter > 0 && !d.delayInBody {
 		w.Header().Set("Retry-After", strconv.FormatFloat(reply.RetryAfter.Seconds(), 'f', -1, 64))
 	}
 	w.WriteHeader(cmp.Or(reply.Status, http.StatusOK))
@@ -101,58 +96,6 @@ func (d dialect) send(w http.ResponseWriter, request *Request, reply Reply) {
 	default:
 		_, _ = w.Write(encode(d.write(request, reply)))
 	}
-}
-
-const geminiKey = "GEMINI_API_KEY"
-
-// inspection is a request as it is read, and the first rule that it broke.
-type inspection struct {
-	*Request
-	rejection Reply
-}
-
-func (in *inspection) require(holds bool, format string, args ...any) bool {
-	return in.requireOr(http.StatusBadRequest, holds, format, args...)
-}
-
-func (in *inspection) requireOr(status int, holds bool, format string, args ...any) bool {
-	if !holds && in.rejection.Status == 0 {
-		in.rejection = Reply{Status: status, Text: fmt.Sprintf(format, args...)}
-	}
-	return holds
-}
-
-// decode refuses a field that into lacks.
-func (in *inspection) decode(text []byte, into any) bool {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	return in.require(err == nil, "malformed request: %v", err)
-}
-
-var functionName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-
-func (in *inspection) function(name string, schema object) {
-	in.require(functionName.MatchString(name), "invalid function name %q", name)
-	in.require(schema["type"] == "object", "the parameters of %s must be the schema of an object", name)
-	for _, other := range in.Tools {
-		in.require(other != name, "tool names must be unique: %s", name)
-	}
-	in.Tools = append(in.Tools, name)
-}
-
-// picture takes Base64.
-func (in *inspection) picture(mediaType, data string) api.Resolution {
-	config, format, err := image.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(data)))
-	in.require(err == nil && mediaType == "image/"+format, "the image is not a valid %s", mediaType)
-	size := api.Resolution{Width: config.Width, Height: config.Height}
-	in.Pictures = append(in.Pictures, size)
-	return size
-}
-
-func (in *inspection) pictureURL(url string) api.Resolution {
-	mediaType, data, _ := strings.Cut(strings.TrimPrefix(url, "data:"), ";base64,")
-	return in.picture(mediaType, data)
 }
 
 // callID is the same each time that a history gets the same reply.
@@ -181,10 +124,22 @@ func encode(value any) []byte {
 	return text
 }
 
+// args returns a copy, which is never nil.
 func (c Call) args() Args {
 	args := Args{}
-	for name, value := range c.Args {
-		args[name] = value
-	}
+	maps.Copy(args, c.Args)
 	return args
+}
+
+func (r Reply) message() string { return cmp.Or(r.Text, http.StatusText(r.Status)) }
+
+// stop returns the vendor's word for an unusual end, if the reply has one.
+func (r Reply) stop(refused, cutShort string) string {
+	switch {
+	case r.Refused:
+		return refused
+	case r.CutShort:
+		return cutShort
+	}
+	return ""
 }

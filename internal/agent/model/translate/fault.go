@@ -3,6 +3,7 @@ package translate
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -33,6 +34,9 @@ func Client(key string, judge Judge) *http.Client {
 func Fault(err error) *model.Fault {
 	if fault, is := errors.AsType[*model.Fault](err); is {
 		return fault
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return &model.Fault{Message: "the request was given up: " + err.Error(), Passing: true}
 	}
 	return &model.Fault{Message: "the server's answer is not of this API: " + oneLine(err.Error())}
 }

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"image"
 	"image/jpeg"
 	"image/png"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/agent/model"
@@ -42,6 +44,14 @@ type Part struct {
 // Words returns a part's text, which is never empty.
 func (p *Part) Words() string { return cmp.Or(p.Text, "Done.") }
 
+// Caption goes before a result's picture where that is sent apart from it.
+func (p *Part) Caption() string { return "The screen after " + p.Call.Name + ":" }
+
+// Unanswered reports whether a call's safety question never reached a person, as
+// when the call was skipped. Vendors refuse a history with an open question, and
+// only a person may acknowledge one, so it has to be taken out.
+func (p *Part) Unanswered() bool { return p.Call.Confirm != "" && !p.Approved }
+
 // Image is a picture as it is sent.
 type Image struct {
 	MediaType string
@@ -53,6 +63,13 @@ func (i *Image) Base64() string { return base64.StdEncoding.EncodeToString(i.Dat
 
 // URL returns a data URL.
 func (i *Image) URL() string { return "data:" + i.MediaType + ";base64," + i.Base64() }
+
+// Blank stands in where a vendor insists on a screenshot that is no longer sent.
+var Blank = sync.OnceValue(func() *Image {
+	var data bytes.Buffer
+	_ = png.Encode(&data, image.NewGray(image.Rect(0, 0, 32, 32))) // a buffer takes anything
+	return &Image{"image/png", data.Bytes()}
+})
 
 // Pictures says which of a history's are sent.
 type Pictures struct {
@@ -95,17 +112,17 @@ func (p Pictures) attach(parts []*Part, load func(*model.Picture) ([]byte, error
 	total := 0
 	for i, part := range slices.Backward(parts) {
 		data, err := load(part.Picture)
-		image := &Image{"image/png", data}
+		sent := &Image{"image/png", data}
 		if err == nil && p.LargestPNG > 0 && len(data) > p.LargestPNG {
-			image, err = toJPEG(data)
+			sent, err = toJPEG(data)
 		}
 		if err != nil {
 			return fmt.Errorf("read a screenshot: %w", err)
 		}
-		if total += len(image.Data); total > p.Bytes && i < len(parts)-1 {
+		if total += len(sent.Data); total > p.Bytes && i < len(parts)-1 {
 			break
 		}
-		part.Image = image
+		part.Image = sent
 	}
 	return nil
 }

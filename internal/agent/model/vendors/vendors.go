@@ -10,7 +10,10 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/agent/model"
+	"github.com/fumehood/fumehood/internal/agent/model/claude"
 	"github.com/fumehood/fumehood/internal/agent/model/compatible"
+	"github.com/fumehood/fumehood/internal/agent/model/gemini"
+	"github.com/fumehood/fumehood/internal/agent/model/openai"
 )
 
 type vendor struct {
@@ -21,7 +24,11 @@ type vendor struct {
 	open    func(model.Endpoint) (model.Model, error)
 }
 
-var known = []vendor{}
+var known = []vendor{
+	{"gemini", regexp.MustCompile(`^gemini-`), []string{"GOOGLE_API_KEY", "GEMINI_API_KEY"}, "GOOGLE_GEMINI_BASE_URL", gemini.New},
+	{"claude", regexp.MustCompile(`^claude-`), []string{"ANTHROPIC_API_KEY"}, "ANTHROPIC_BASE_URL", claude.New},
+	{"openai", regexp.MustCompile(`^(gpt-\d|o\d+(-|$)|computer-use-preview)`), []string{"OPENAI_API_KEY"}, "OPENAI_BASE_URL", openai.New},
+}
 
 var anyOther = vendor{"compatible", nil, []string{"OPENAI_API_KEY"}, "OPENAI_BASE_URL", compatible.New}
 
@@ -61,7 +68,7 @@ func (v vendor) check(name string, at model.Endpoint) error {
 	case isOther && at.BaseURL == "":
 		return api.Errorf(api.Invalid, "the model %.80q needs a server", name).WithHint("set %s to its address, %s", v.baseURL, example)
 	case at.BaseURL != "" && !isWebAddress(at.BaseURL): // which is not quoted, since it may have a password
-		return api.Errorf(api.Invalid, "%s is not an http or https URL", v.baseURL).WithHint("write it whole, %s", example)
+		return api.Errorf(api.Invalid, "%s is not an http or https URL", v.baseURL).WithHint("write it whole, from http:// or https:// on")
 	case !isOther && at.Key == "" && at.BaseURL != "" && v.baseURL == anyOther.baseURL:
 		return api.Errorf(api.Invalid, "the model %.80q needs a key", name).
 			WithHint("set %s; or, for a server that has only chat completions: --model %s/%s", v.keys[0], anyOther.name, name)
