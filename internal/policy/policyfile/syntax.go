@@ -43,7 +43,7 @@ func looksLikeJSON(text string) bool {
 func parseYAML(text string) (root *yaml.Node, err error) {
 	documents, err := yamlDocuments(text)
 	if err != nil {
-		return nil, explainYAML(text, err)
+		return nil, ExplainYAML(text, err)
 	}
 	for _, document := range documents {
 		switch {
@@ -71,9 +71,9 @@ func yamlDocuments(text string) (documents []*yaml.Node, err error) {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == nullTag }
 
-// explainYAML names the line and the usual causes. The library's own line is
+// ExplainYAML names the line and the usual causes. The library's own line is
 // often that of the enclosing block, and some of its errors have none.
-func explainYAML(text string, failure error) error {
+func ExplainYAML(text string, failure error) error {
 	lines := strings.SplitAfter(text, "\n")
 	at := sort.Search(len(lines)-1, func(last int) bool {
 		_, err := yamlDocuments(strings.Join(lines[:last+1], ""))
@@ -92,7 +92,7 @@ func explainYAML(text string, failure error) error {
 		case i == at && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			return atLine(i+1, invalid("YAML cannot be indented with tabs").WithHint("use spaces"))
 		case i == at && strings.HasPrefix(content, "```"):
-			return atLine(i+1, invalid("a Markdown fence is no part of a policy").WithHint("take out the lines with ```"))
+			return atLine(i+1, invalid("a Markdown fence is no part of YAML").WithHint("take out the lines with ```"))
 		case strings.HasPrefix(content, "//"):
 			return atLine(i+1, invalid("neither YAML nor JSON has comments with //").WithHint("begin it with #"))
 		case strings.HasPrefix(content, "\u00a0") || strings.Contains(content, ":\u00a0"):
