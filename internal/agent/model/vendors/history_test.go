@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -162,36 +163,43 @@ func TestAMissingPictureIsNoFaultOfTheServers(t *testing.T) {
 var fourK = api.Resolution{Width: 3840, Height: 2160}
 
 // All these pictures together are past every server's limit. A translation keeps
-// nothing between requests, so most of them get a dot for each, to save time.
+// nothing between requests, so to save time most replies are got with no history.
 func TestTwoHundredTurnsOnA4KScreen(t *testing.T) {
 	for _, s := range oneOfEach {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			c := s.begin(t, fourK)
+			history := c.request.Turns
 			for turn := range 201 {
-				shown := model.Picture{Width: 1, Height: 1}
-				if turn%33 == 0 || turn == 200 {
-					shown = model.Picture{ID: busy, Width: c.request.View.Width, Height: c.request.View.Height}
+				whole := turn == 111 || turn == 200 // at the first, the most pictures are sent
+				if c.request.Turns = slices.Clip(history); !whole {
+					c.request.Turns = []model.Turn{{Prompt: &model.Prompt{Text: strconv.Itoa(turn)}}}
 				}
-				c.request.Load = func(*model.Picture) ([]byte, error) { return pictureOf(shown), nil }
-				c.call(c.click)
-				c.answer(model.Result{Picture: c.screen()})
-				sent := c.seen().Pictures
-				equal(t, []int{c.seen().Replies, sent[len(sent)-1].Width}, []int{turn, shown.Width})
+				reply := c.ask(modeltest.Reply{Calls: []modeltest.Call{c.click}})
+				if seen := c.seen(); whole {
+					equal(t, seen.Replies, turn)
+					equal(t, seen.Pictures[len(seen.Pictures)-3:], slices.Repeat([]api.Resolution{c.request.View}, 3))
+				}
+				picture := c.screen()
+				picture.ID = busy
+				history = append(history, model.Turn{Reply: reply, Results: []model.Result{{Picture: picture}}})
 			}
 		})
 	}
 }
 
 func TestScreensThatDoNotCompressAreStillTaken(t *testing.T) {
-	for _, s := range oneOfEach {
+	for _, s := range []struct {
+		subject
+		count int // of such PNGs that its server would refuse
+	}{{gemini, 5}, {claude, 1}, {compatible, 3}} {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			c := s.begin(t, fourK)
 			picture := c.screen()
 			picture.ID = noise
-			c.call(slices.Repeat([]modeltest.Call{c.click}, 7)...)
-			c.answer(slices.Repeat([]model.Result{{Picture: picture}}, 7)...)
+			c.call(slices.Repeat([]modeltest.Call{c.click}, s.count)...)
+			c.answer(slices.Repeat([]model.Result{{Picture: picture}}, s.count)...)
 			sent := c.finish().Pictures
 			equal(t, sent[len(sent)-1], c.request.View)
 		})
