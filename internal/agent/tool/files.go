@@ -81,21 +81,23 @@ func (k Kit) Read(ctx context.Context, read Read) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
+	return Output{Text: k.Page("file", text, read.From)}, nil
+}
+
+// Page gives as many whole lines of some text as fit, and says where to go on.
+func (k Kit) Page(what, text string, from int) string {
 	var shown strings.Builder
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; number < read.From {
+		if number++; number < from {
 			continue
 		}
 		if shown.Len() > 0 && shown.Len()+len(line) > k.MaxOutput {
-			return Output{Text: fmt.Sprintf("%s[More follows: read on with from_line %d.]", shown.String(), number)}, nil
+			return fmt.Sprintf("%s[More follows: read on with from_line %d.]", shown.String(), number)
 		}
 		shown.WriteString(Cut(line, k.MaxOutput))
 	}
-	if shown.Len() == 0 {
-		return Output{Text: fmt.Sprintf("[The file has %d lines.]", number)}, nil
-	}
-	return Output{Text: shown.String()}, nil
+	return cmp.Or(shown.String(), fmt.Sprintf("[The %s has %d lines.]", what, number))
 }
 
 // Write leaves the whole of the new file, or of the old one.

@@ -3,7 +3,9 @@ package tool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -21,21 +23,29 @@ type Shell struct {
 	Timeout float64 `json:"timeout,omitempty" jsonschema:"Seconds after which it is killed; 120 by default."`
 }
 
+// Timeout reads a model's, of which zero is the default.
+func Timeout(seconds float64) (api.Duration, error) {
+	if seconds < 0 || seconds > longestTimeout.Seconds() {
+		return 0, api.Errorf(api.Invalid, "the timeout is in seconds, and at most %.0f", longestTimeout.Seconds())
+	}
+	return api.Duration(cmp.Or(time.Duration(seconds*float64(time.Second)), defaultTimeout)), nil
+}
+
 // Shell runs one. With a key, a repeat gets the first call's result and runs nothing.
 func (k Kit) Shell(ctx context.Context, shell Shell, key string) (Output, error) {
 	if strings.TrimSpace(shell.Command) == "" {
 		return Output{}, api.Errorf(api.Invalid, "the command is empty")
 	}
-	if shell.Timeout < 0 || shell.Timeout > longestTimeout.Seconds() {
-		return Output{}, api.Errorf(api.Invalid, "the timeout is in seconds, and at most %.0f", longestTimeout.Seconds())
+	timeout, err := Timeout(shell.Timeout)
+	if err != nil {
+		return Output{}, err
 	}
-	timeout := api.Duration(cmp.Or(time.Duration(shell.Timeout*float64(time.Second)), defaultTimeout))
 	run := func(program string) (api.Result, error) {
 		command := api.Command{Argv: []string{program, "-c", shell.Command}, Timeout: timeout}
 		if key != "" {
 			command.IdempotencyKey = key + " " + program
 		}
-		return k.Box.Exec(ctx, command)
+		return k.exec(ctx, command)
 	}
 	result, err := run("bash")
 	if result.ExitCode == api.ExitNotFound && strings.HasPrefix(result.Stderr, "fumehood: bash: command not found") {
@@ -58,4 +68,31 @@ func (k Kit) Shell(ctx context.Context, shell Shell, key string) (Output, error)
 		ending += " [The end of its output is missing; send it to a file.]"
 	}
 	return Output{Text: WithDenials(Lines(stdout, stderr, ending), result.Denials), Failed: result.ExitCode != 0, Denials: result.Denials}, nil
+}
+
+func (k Kit) exec(ctx context.Context, command api.Command) (api.Result, error) {
+	if !k.KillAbandoned {
+		return k.Box.Exec(ctx, command)
+	}
+	// Only the stream can say which job it is, so it must outlast the caller.
+	lasting, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	stream, err := k.Box.ExecStream(lasting, command)
+	if err != nil {
+		return api.Result{}, err
+	}
+	defer stream.Close()
+	job := stream.Job()
+	defer context.AfterFunc(ctx, func() {
+		_ = job.Signal(lasting, "KILL") // it may have ended, and nobody is left to tell
+		abandon()
+	})()
+	var collector api.Collector
+	for event := (api.Event{Started: &stream.Started}); err == nil; event, err = stream.Next() {
+		_ = collector.Add(event) // a stream gives its failure as an error, and not as an event
+	}
+	if !errors.Is(err, io.EOF) {
+		return api.Result{}, err
+	}
+	return collector.Result(), nil
 }

@@ -22,6 +22,8 @@ type Kit struct {
 	Box       client.Box
 	MaxFile   api.Size // that the file tools read or write
 	MaxOutput int      // bytes of text that a model gets at once
+	// KillAbandoned ends a command whose caller has left. Otherwise it runs on, for a repeat to find.
+	KillAbandoned bool
 }
 
 // NewKit has the defaults.
