@@ -16,7 +16,8 @@ import (
 const shownDetails = 8
 
 func (a *app) timelineCommand() *cobra.Command {
-	var follow, jsonLines bool
+	var follow, jsonLines, mask bool
+	var page string
 	cmd := &cobra.Command{
 		Use:   "timeline BOX",
 		Short: "List every action taken in a sandbox",
@@ -24,16 +25,28 @@ func (a *app) timelineCommand() *cobra.Command {
 denials and, if the sandbox has --checkpoint, the files that it changed.`,
 		Example: `  fumehood timeline dev
   fumehood timeline dev -f
-  fumehood timeline dev --jsonl >steps.jsonl`,
-		Args: cobra.MatchAll(takes(1, 1), func(cmd *cobra.Command, _ []string) error {
-			if a.json && (follow || jsonLines) {
+  fumehood timeline dev --jsonl >steps.jsonl
+  fumehood timeline dev --html dev.html`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case a.json && (follow || jsonLines):
 				return misuse(cmd, "--json prints one value; use --jsonl alone")
+			case page != "" && (a.json || follow || jsonLines):
+				return misuse(cmd, "--html goes with none of --json, --jsonl and --follow")
+			case page == "" && mask:
+				return misuse(cmd, "--mask is for --html")
+			case page == "-" && len(args) == 2: // a flag whose value may be left out takes it only after "="
+				page = args[1]
+				return nil
 			}
-			return nil
-		}),
+			return takes(1, 1)(cmd, args)
+		},
 		ValidArgsFunction: completeBox,
-		RunE: a.withBox(func(ctx context.Context, box client.Box, _ []string) error {
-			show := a.printStep
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+			if page != "" {
+				return a.saveTimelinePage(args[0], page, mask)
+			}
+			box, show := c.Box(args[0]), a.printStep
 			if jsonLines {
 				show = func(step api.Step) error { return a.printJSON(step) }
 			}
@@ -59,7 +72,18 @@ denials and, if the sandbox has --checkpoint, the files that it changed.`,
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "print each step when it ends, until the sandbox is removed")
 	cmd.Flags().BoolVar(&jsonLines, "jsonl", false, "print a line of JSON for each step")
+	cmd.Flags().StringVar(&page, "html", "", "write one page with output and screenshots to `FILE`, or to standard output")
+	cmd.Flags().Lookup("html").NoOptDefVal = "-"
+	cmd.Flags().BoolVar(&mask, "mask", false, "in that page, mask e-mail addresses, card and phone numbers and typed text")
 	return cmd
+}
+
+// saveTimelinePage leaves it to agentProgram, since templates would slow the start of this one.
+func (a *app) saveTimelinePage(box, file string, mask bool) error {
+	if _, onTerminal := terminalOf(a.stdout); onTerminal && file == "-" {
+		return api.Errorf(api.Invalid, "a page is no use on a terminal").WithHint("name a file: --html FILE")
+	}
+	return become(agentProgram, []string{"timeline-page", "--mask=" + strconv.FormatBool(mask), "--", box, file})
 }
 
 func followSteps(ctx context.Context, box client.Box, show func(api.Step) error) error {

@@ -44,10 +44,13 @@ type deed struct {
 
 func deeds(e Entry) (all []deed) {
 	for _, a := range e.Browser {
-		all = append(all, deed{Name: "browser " + string(a.Type), Value: words(a.Tab, a.URL, a.Ref, a.Selector, a.Keys, a.Script, strings.Join(a.Files, " "), quoted(a.Text))})
+		all = append(all, deed{Name: "browser " + string(a.Type), Value: words(a.Tab, a.URL, a.Ref, a.Selector, a.Keys, a.Script, commandLine(a.Files), quoted(a.Text))})
 	}
 	for _, a := range e.Desktop {
-		all = append(all, deed{Name: string(a.Type), Value: words(a.Button, a.Ref, a.Window, a.Keys, strings.Join(a.Argv, " "), geometry(a), quoted(a.Text))})
+		if all != nil && (a.Type == api.DesktopSettle || a.Type == api.DesktopScreenshot) {
+			continue // the picture says as much
+		}
+		all = append(all, deed{Name: string(a.Type), Value: words(a.Button, a.Ref, a.Window, a.Keys, commandLine(a.Argv), geometry(a), quoted(a.Text))})
 	}
 	if all != nil || e.Tool == "" {
 		return all
