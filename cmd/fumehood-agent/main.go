@@ -10,5 +10,5 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr, agentcli.Agent))
+	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr, agentcli.Agent, agentcli.MCP, agentcli.Janitor, agentcli.TimelinePage, agentcli.Eval))
 }
