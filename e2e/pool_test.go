@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -156,6 +157,21 @@ func TestPoolsSurviveARestartAndShrinkWhenIdle(t *testing.T) {
 	eventually(t, "the pool is empty", func() bool { return fh.waiting(idle) == 0 })
 	fh.holdsOnly(t, b.id)
 	fh.claim(idle, false)
+}
+
+func TestASandboxWhoseClaimWasCutShortIsNotOfferedAgain(t *testing.T) {
+	t.Parallel()
+	fh, gate := ownDaemon(t), folderOf(t, map[string]string{"open": ""})
+	pool := fh.pool("--size", "1", "--mount", gate+":/gate", "--start", "sleep 1000", "--ready", "test -e /gate/open")
+	must(t, os.Remove(filepath.Join(gate, "open"))) // so neither the claim nor a refill ends
+	fh.start("create", "--pool", pool, "--env", "WHO=first")
+	eventually(t, "the claim has its sandbox", func() bool {
+		info, err := fh.client.Pool(t.Context(), pool)
+		return err == nil && info.Warm == 1
+	})
+	fh.crash(t)
+	equal(t, fh.ok("ls", "-q"), "")
+	equal(t, fh.waiting(pool), 0)
 }
 
 func TestABurstPastAPoolGetsASandboxEach(t *testing.T) {

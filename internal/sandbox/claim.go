@@ -90,7 +90,7 @@ func (c *claim) takeMember(ctx context.Context) *Box {
 	b := taken[0]
 	err := error(api.Unsupported)
 	if b.isCurrent() {
-		err = b.change(func() error { return b.relimit(ctx, c.spec.Limits) })
+		err = b.change(func() error { return c.reserve(ctx, b) })
 	}
 	switch {
 	case err == nil:
@@ -101,6 +101,24 @@ func (c *claim) takeMember(ctx context.Context) *Box {
 		slog.Warn("give a pooled sandbox its limits", "sandbox", b.ID, "error", errors.Join(err, b.Remove(ctx)))
 	}
 	return nil
+}
+
+// reserve gives a member the claim's limits, and needs the life lock. One that the
+// claim changes before it is stored as the claimant's first stops being ready, so
+// that no daemon offers it again if this one dies meanwhile.
+func (c *claim) reserve(ctx context.Context, b *Box) error {
+	if len(c.pool.Spec.Start) == 0 && c.spec.Limits == b.Spec.Limits {
+		_, err := b.running()
+		return err
+	}
+	if err := b.storeReady(false); err != nil {
+		return err
+	}
+	err := b.relimit(ctx, c.spec.Limits)
+	if errors.Is(err, api.Unsupported) {
+		return cmp.Or(b.storeReady(true), err)
+	}
+	return err
 }
 
 // relimit needs the life lock.

@@ -51,6 +51,13 @@ func (b *Box) isReady() bool {
 	return b.status.Ready && b.status.State == api.Running && b.session != nil && b.session.ctx.Err() == nil
 }
 
+// storeReady needs the life lock.
+func (b *Box) storeReady(ready bool) error {
+	next := b.status
+	next.Ready = ready
+	return b.store(next)
+}
+
 // isCurrent reports whether a sandbox that was made now would have the same image.
 func (b *Box) isCurrent() bool {
 	if ref, ofSnapshot := strings.CutPrefix(b.Spec.Image, api.SnapshotImage); ofSnapshot {

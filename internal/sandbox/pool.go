@@ -150,11 +150,7 @@ func (p *pool) grow() error {
 	if err != nil {
 		return err
 	}
-	if err := b.change(func() error {
-		next := b.status
-		next.Ready = true
-		return b.store(next)
-	}); err != nil {
+	if err := b.change(func() error { return b.storeReady(true) }); err != nil {
 		return errors.Join(err, discard([]*Box{b}))
 	}
 	p.update(func() { p.members, p.problem = append(p.members, b), "" })
