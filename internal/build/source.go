@@ -28,8 +28,9 @@ type source struct {
 
 // sources returns what a COPY takes from files, and its heredocs.
 func (c copying) sources(ctx context.Context, files store.View) (sources []source, err error) {
+	g := globber{files: files}
 	for _, pattern := range c.SourcePaths {
-		names, err := glob(files, pattern)
+		names, err := g.glob(ctx, pattern)
 		if err != nil {
 			return nil, err
 		}
@@ -78,22 +79,37 @@ func (c copying) missing(name string) error {
 	return api.Errorf(api.NotFound, "the context has no %.200s", name).WithHint("a source starts at the context's folder, and .dockerignore may leave it out")
 }
 
+// maxGlobbed bounds the names that one step's patterns are tried on. With links
+// that lead back up, each "*/" would otherwise multiply them.
+const maxGlobbed = 200_000
+
+// A globber matches the patterns of one step.
+type globber struct {
+	files store.View
+	tried int
+}
+
 // glob returns the names that a pattern matches, none of them above the root. A
 // plain name is returned whether or not it is there.
-func glob(files store.View, pattern string) ([]string, error) {
+func (g *globber) glob(ctx context.Context, pattern string) ([]string, error) {
 	pattern = path.Join(".", path.Join("/", pattern))
 	if !strings.ContainsAny(pattern, `*?[`) {
 		return []string{pattern}, nil
 	}
-	folders, err := glob(files, path.Dir(pattern))
+	folders, err := g.glob(ctx, path.Dir(pattern))
 	if err != nil {
 		return nil, err
 	}
 	var matches []string
 	for _, folder := range folders {
-		names, err := files.List(folder)
-		if err != nil && !isMissing(err) {
+		names, err := g.files.List(folder)
+		switch g.tried += len(names); {
+		case err != nil && !isMissing(err):
 			return nil, err
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case g.tried > maxGlobbed:
+			return nil, api.Errorf(api.TooLarge, "its patterns look at more than %d names", maxGlobbed).WithHint("copy a folder whole")
 		}
 		for _, name := range names {
 			if match, err := path.Match(path.Base(pattern), name); err != nil {
