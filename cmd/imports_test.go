@@ -23,7 +23,7 @@ func TestTheCommandLineAndTheGuestStayLight(t *testing.T) {
 			heavyStandard: "database/sql html/template net/http/pprof testing",
 		},
 		"fumehood-guest": {
-			allowed: `github.com/hashicorp/yamux golang.org/x/sys/unix
+			allowed: `golang.org/x/sys/unix
 				./api ./internal/guest ./internal/wire ./internal/account ./internal/archive ./internal/capability ./internal/fdpass ./internal/retry`,
 			heavyStandard: "crypto/tls database/sql log/slog net/http regexp testing text/template",
 		},

@@ -38,7 +38,7 @@ func TestAgentResumesFromAKillAtEveryPointAsRoot(t *testing.T) {
 		t.Fatalf("ten steps have only %d points", points)
 	}
 	for point := 1; point <= points; point++ {
-		t.Run(fmt.Sprint(point), func(t *testing.T) { killAndResume(fh.daemon.cli(t), point) })
+		t.Run(fmt.Sprint(point), func(t *testing.T) { killAndResume(fh.cli(t), point) })
 	}
 }
 

@@ -107,7 +107,7 @@ func TestAgentWarnsOfACycleOnceAndThenStopsAsRoot(t *testing.T) {
 func TestAgentRetriesInOneLayerAndKeepsItsKeyOutAsRoot(t *testing.T) {
 	const key = "sk-a-key-that-must-not-be-kept"
 	var tries atomic.Int32
-	s := agentTest(t, func(r *modeltest.Request) modeltest.Reply {
+	s := agentTest(t, func(*modeltest.Request) modeltest.Reply {
 		switch tries.Add(1) {
 		case 1:
 			return modeltest.Reply{Status: http.StatusTooManyRequests, RetryAfter: 2 * time.Second}

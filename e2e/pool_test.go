@@ -232,7 +232,11 @@ func TestQuotasAndUsageAreEachTenants(t *testing.T) {
 	a.refuses(words("create --memory 2g"), "1GiB", "--memory")
 
 	b := a.create("--memory", "512m")
-	a.pool("--size", "1", "--memory", "128m")
+	pool := a.pool("--size", "1", "--memory", "128m")
+	_, err := a.client.AwaitPool(t.Context(), pool)
+	must(t, err)
+	a.refuses(words("create --memory 900m --pool "+pool), "quota")
+	equal(t, decode[[]api.Pool](t, a.ok("pool", "ls", "--json"))[0].Warm, 0)
 	a.refuses(words("fork "+b.id), "2 sandboxes")
 	equal(t, request(t, r.transport, "POST", r.url+"/v1/sandboxes", `{"memory":"64m"}`, "Authorization: Bearer "+token).Status, http.StatusForbidden)
 	equal(t, other.ok("pool", "ls", "--json"), "[]\n")

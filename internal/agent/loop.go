@@ -32,7 +32,7 @@ func (t *Task) Run(ctx context.Context) (Summary, error) {
 	limited, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	t.clock.resume(t.spent.Time, time.Duration(t.Settings.Budget.Time), func() { cancel(stop("it has run for its %s (--max-time)", t.Settings.Budget.Time)) })
-	defer t.clock.pause()
+	defer func() { t.clock.pause() }() // for good
 
 	t.box = t.daemon.Box(t.Sandbox)
 	t.kit = tool.Kit{Box: t.box, MaxFile: t.Settings.MaxFile, MaxOutput: tool.DefaultMaxOutput}

@@ -95,7 +95,8 @@ func (c *claim) takeMember(ctx context.Context) *Box {
 	switch {
 	case err == nil:
 		return b
-	case errors.Is(err, api.Unsupported) && p.ctx.Err() == nil: // it is as it was
+	case (errors.Is(err, api.Unsupported) || errors.Is(err, api.OverQuota)) && p.ctx.Err() == nil: // it is as it was
+		b.manager.config.Quotas.Restate(b.Tenant, b.ID, b.Spec.Limits)
 		p.update(func() { p.members = slices.Insert(p.members, 0, b) })
 	default:
 		slog.Warn("give a pooled sandbox its limits", "sandbox", b.ID, "error", errors.Join(err, b.Remove(ctx)))
@@ -107,6 +108,9 @@ func (c *claim) takeMember(ctx context.Context) *Box {
 // claim changes before it is stored as the claimant's first stops being ready, so
 // that no daemon offers it again if this one dies meanwhile.
 func (c *claim) reserve(ctx context.Context, b *Box) error {
+	if err := b.manager.config.Quotas.Take(b.Tenant, b.ID, c.spec.Limits); err != nil {
+		return err
+	}
 	if len(c.pool.Spec.Start) == 0 && c.spec.Limits == b.Spec.Limits {
 		_, err := b.running()
 		return err
@@ -153,9 +157,6 @@ func (c *claim) bind(ctx context.Context, b *Box, warm bool) (_ *Box, err error)
 		return nil, err
 	}
 	if _, err := s.guest(ctx); err != nil {
-		return nil, err
-	}
-	if err := m.config.Quotas.Take(b.Tenant, b.ID, c.spec.Limits); err != nil {
 		return nil, err
 	}
 	s.meterTime()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/fumehood/fumehood/internal/guest/browser"
@@ -64,7 +65,10 @@ func passToBrowser(client *browser.Client, from io.ReadCloser) {
 		}
 		return 0, nil, nil
 	})
-	for messages.Scan() && client.Send(messages.Bytes()) == nil {
+	for messages.Scan() {
+		if client.Send(messages.Bytes()) != nil {
+			break
+		}
 	}
 }
 
@@ -73,7 +77,7 @@ func passFromBrowser(to io.WriteCloser, client *browser.Client) {
 	for {
 		message, err := client.Receive()
 		if err == nil {
-			_, err = to.Write(append(message[:len(message):len(message)], 0))
+			_, err = to.Write(append(slices.Clip(message), 0))
 		}
 		if err != nil {
 			return
