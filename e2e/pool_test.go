@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -158,6 +159,21 @@ func TestPoolsSurviveARestartAndShrinkWhenIdle(t *testing.T) {
 	fh.claim(idle, false)
 }
 
+func TestASandboxWhoseClaimWasCutShortIsNotOfferedAgain(t *testing.T) {
+	t.Parallel()
+	fh, gate := ownDaemon(t), folderOf(t, map[string]string{"open": ""})
+	pool := fh.pool("--size", "1", "--mount", gate+":/gate", "--start", "sleep 1000", "--ready", "test -e /gate/open")
+	must(t, os.Remove(filepath.Join(gate, "open"))) // so neither the claim nor a refill ends
+	fh.start("create", "--pool", pool, "--env", "WHO=first")
+	eventually(t, "the claim has its sandbox", func() bool {
+		info, err := fh.client.Pool(t.Context(), pool)
+		return err == nil && info.Warm == 1
+	})
+	fh.crash(t)
+	equal(t, fh.ok("ls", "-q"), "")
+	equal(t, fh.waiting(pool), 0)
+}
+
 func TestABurstPastAPoolGetsASandboxEach(t *testing.T) {
 	t.Parallel()
 	fh := ownDaemon(t)
@@ -216,7 +232,11 @@ func TestQuotasAndUsageAreEachTenants(t *testing.T) {
 	a.refuses(words("create --memory 2g"), "1GiB", "--memory")
 
 	b := a.create("--memory", "512m")
-	a.pool("--size", "1", "--memory", "128m")
+	pool := a.pool("--size", "1", "--memory", "128m")
+	_, err := a.client.AwaitPool(t.Context(), pool)
+	must(t, err)
+	a.refuses(words("create --memory 900m --pool "+pool), "quota")
+	equal(t, decode[[]api.Pool](t, a.ok("pool", "ls", "--json"))[0].Warm, 0)
 	a.refuses(words("fork "+b.id), "2 sandboxes")
 	equal(t, request(t, r.transport, "POST", r.url+"/v1/sandboxes", `{"memory":"64m"}`, "Authorization: Bearer "+token).Status, http.StatusForbidden)
 	equal(t, other.ok("pool", "ls", "--json"), "[]\n")
