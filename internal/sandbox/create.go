@@ -97,7 +97,9 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 	} else if b.Root, err = m.config.Images.Acquire(ctx, caller, b.Spec.Image, b.ID); err != nil {
 		return nil, err
 	}
-	if err := os.Mkdir(b.dir, 0o700); err != nil {
+	if b.fleeting() {
+		b.log = timeline.Fleeting(b.logPath())
+	} else if err := os.Mkdir(b.dir, 0o700); err != nil {
 		return nil, err
 	}
 	b.timing.Lap(&b.timing.Filesystem)

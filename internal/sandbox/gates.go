@@ -9,7 +9,7 @@ import (
 )
 
 // noImage stands for the image on a tier that has none.
-var noImage = image.Root{User: "user", Workdir: "/workspace"}
+var noImage = image.Root{User: "user", UID: 1000, GID: 1000, Workdir: "/workspace"}
 
 // need refuses what is named if a tier lacks its gate.
 func (m *Manager) need(ctx context.Context, tier api.Tier, gate, what string) error {

@@ -193,10 +193,11 @@ func (b *Box) bootWith(ctx context.Context, memory string) error {
 }
 
 // startInTurn waits at the gate. A rollback has just given back what it takes,
-// and a self-test must say how the host is whatever its load.
+// and a self-test must say how the host is whatever its load. A wasm sandbox takes
+// nothing until a module runs, and its driver watches the host's memory then.
 func (b *Box) startInTurn(ctx context.Context, spec driver.Spec) (driver.Machine, error) {
 	m := b.manager
-	if state := b.status.State; state != api.Running && state != api.Paused && b.Tenant != selfTester.Tenant {
+	if state := b.status.State; state != api.Running && state != api.Paused && b.Tenant != selfTester.Tenant && b.Spec.Tier != api.Wasm {
 		leave, err := m.config.Gate.Enter(ctx, b.Tenant)
 		if err != nil {
 			return nil, err
@@ -271,7 +272,7 @@ func (b *Box) remove(cause error) error {
 
 // unlist is the moment of removal. If the rest is cut short, the next daemon does it.
 func (b *Box) unlist() error {
-	if err := b.manager.rows.delete(b.ID); err != nil {
+	if err := b.manager.rows.delete(&b.record); err != nil {
 		return err
 	}
 	b.manager.runs.retire(b)

@@ -46,7 +46,12 @@ type runRecord struct {
 
 func (r *runRecord) job() int { return r.Earlier + 1 }
 
-// status is the part that does.
+// fleeting holds for a run of which no later daemon could use anything: its module
+// ends with this one, and no key asks for its result. It has no row and no folder,
+// which would take a third of its time.
+func (r *record) fleeting() bool { return r.Spec.Tier == api.Wasm && r.Run != nil && r.Run.Key == "" }
+
+// status is the part of a sandbox that changes.
 type status struct {
 	State     api.State `json:"state"`
 	Reason    string    `json:"reason,omitempty"`
@@ -80,6 +85,9 @@ func openRows(db *sql.DB) (*rows, error) {
 }
 
 func (r *rows) put(record *record, status status) error {
+	if record.fleeting() {
+		return nil
+	}
 	recordText, recordErr := json.Marshal(record)
 	statusText, statusErr := json.Marshal(status)
 	if err := errors.Join(recordErr, statusErr); err != nil {
@@ -96,7 +104,12 @@ func (r *rows) setStatus(id string, status status) error {
 	return stored(r.update.Exec(string(text), id))
 }
 
-func (r *rows) delete(id string) error { return stored(r.remove.Exec(id)) }
+func (r *rows) delete(record *record) error {
+	if record.fleeting() {
+		return nil
+	}
+	return stored(r.remove.Exec(record.ID))
+}
 
 func stored(_ sql.Result, err error) error {
 	if err != nil {

@@ -6,6 +6,7 @@ package timeline
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"sync"
 	"syscall"
 
@@ -36,6 +38,7 @@ type Log struct {
 
 	mu    sync.Mutex
 	file  *os.File // open from a write until the next Rest
+	held  []byte   // all its lines, while it is one that has no file yet
 	size  int64
 	steps []place // of step i+1
 	keys  map[string]int
@@ -48,6 +51,10 @@ type extent struct{ at, size int64 }
 
 // New returns an empty log, whose file appears with its first step.
 func New(path string) *Log { return &Log{path: path} }
+
+// Fleeting returns a log that need not survive the daemon. It stays in memory
+// until a second step, which makes its folder and its file.
+func Fleeting(path string) *Log { return &Log{path: path, held: []byte{}} }
 
 // Unreadable stands for a log that did not open. It refuses every call with the
 // reason, and leaves the file alone.
@@ -105,6 +112,12 @@ func (l *Log) index(entry line, size int) {
 func (l *Log) Begin(beginning *Beginning) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if len(l.held) > 0 {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(l.path), 0o700), os.WriteFile(l.path, l.held, 0o600)); err != nil {
+			return fmt.Errorf("record the step: %w", err)
+		}
+		l.held = nil
+	}
 	if l.size == 0 {
 		if err := l.append(line{Format: format}); err != nil {
 			return err
@@ -127,10 +140,12 @@ func (l *Log) append(entry line) error {
 		return err
 	}
 	text = append(text, '\n')
-	if l.file == nil {
+	if l.held != nil {
+		l.held = append(l.held, text...)
+	} else if l.file == nil {
 		l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE, 0o600)
 	}
-	if err == nil {
+	if err == nil && l.held == nil {
 		if _, err = l.file.WriteAt(text, l.size); err != nil {
 			_ = l.file.Truncate(l.size) // or else the next line overwrites the part
 		}
@@ -217,22 +232,27 @@ func (l *Log) read(first, last int, visit func(Entry)) error {
 	if first >= 1 && first <= len(l.steps) {
 		places = append(places, l.steps[first-1:min(last, len(l.steps))]...)
 	}
+	held := l.held
 	l.mu.Unlock()
 	if len(places) == 0 {
 		return l.broken
 	}
-	file, err := os.Open(l.path)
-	if err != nil {
-		return err
+	var lines io.ReaderAt = bytes.NewReader(held)
+	if held == nil {
+		file, err := os.Open(l.path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		lines = file
 	}
-	defer file.Close()
 	for _, place := range places {
 		var both line
 		for _, where := range []extent{place.begin, place.end} {
 			if where.size == 0 {
 				continue
 			}
-			if err := json.NewDecoder(io.NewSectionReader(file, where.at, where.size)).Decode(&both); err != nil {
+			if err := json.NewDecoder(io.NewSectionReader(lines, where.at, where.size)).Decode(&both); err != nil {
 				return fmt.Errorf("read %s at byte %d: %w", l.path, where.at, err)
 			}
 		}

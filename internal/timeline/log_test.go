@@ -106,3 +106,20 @@ func TestTailReplaysItsLastBytesFromAnyOffset(t *testing.T) {
 		}
 	}
 }
+
+func TestAFleetingLogGetsItsFileAtTheSecondStep(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "sandbox", "timeline.jsonl")
+	log := timeline.Fleeting(path)
+	for step := 1; step <= 2; step++ {
+		if err := errors.Join(log.Begin(&timeline.Beginning{Action: api.ActionExec}), log.End(&timeline.Ending{Step: step})); err != nil {
+			t.Fatal(err)
+		}
+		_, missing := os.Stat(path)
+		if first, err := log.Entry(1); err != nil || first.End == nil || (missing != nil) != (step == 1) {
+			t.Errorf("after step %d: the first is %+v (%v), and of the file: %v", step, first, err, missing)
+		}
+	}
+	if stored, err := timeline.Open(path); err != nil || stored.Last() != 2 {
+		t.Errorf("the file does not have both steps: %v", err)
+	}
+}

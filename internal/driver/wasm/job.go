@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/driver/wasm/meter"
 	"github.com/fumehood/fumehood/internal/driver/wasm/modules"
 	"github.com/fumehood/fumehood/internal/driver/wasm/wasi"
 	"github.com/fumehood/fumehood/internal/guest/process"
@@ -35,6 +36,9 @@ type job struct {
 
 	ending atomic.Pointer[ending]
 	killed chan struct{} // closes once there is a signal in its ending
+
+	// These belong to its goroutine.
+	instance instance
 	turn
 }
 
@@ -109,16 +113,23 @@ func (j *job) execute(module *modules.Module, request *wire.Start) (err error) {
 		if cause := recover(); memory.refusedAtStart {
 			err = errNoMemory
 		} else if cause != nil {
-			err = fmt.Errorf("the module could not be instantiated: %v", cause)
+			err = api.Errorf(api.CannotRun, "the module cannot be instantiated: %.300v", cause)
 		}
 	}()
 	ctx := experimental.WithMemoryAllocator(p.Context(context.Background()), memory)
-	instance, err := module.Runtime.InstantiateModule(ctx, module.Compiled, bare)
-	if err != nil {
-		return err
+	if j.instance.Module, err = module.Runtime.InstantiateModule(ctx, module.Compiled, bare); err != nil {
+		return api.Errorf(api.CannotRun, "the module cannot be instantiated: %.300v", err)
 	}
-	defer instance.Close(ctx)
-	return program.enter(ctx, instance, request.Argv)
+	defer func() {
+		_ = j.instance.Close(ctx) // it has only memory
+		j.instance = instance{}
+	}()
+	if j.instance.exports(meter.Start) {
+		if _, err := j.instance.call(ctx, meter.Start); err != nil {
+			return err
+		}
+	}
+	return program.enter(ctx, &j.instance, request.Argv)
 }
 
 // bare asks nothing of wazero's own WASI. With no source given, it would seed one for each instance.

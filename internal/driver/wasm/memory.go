@@ -58,39 +58,43 @@ func (m *memory) grow(size int64) bool {
 		m.deny("memory="+limit.String(), fmt.Sprintf("it was refused more memory; use less, or create the sandbox with --memory %s", 2*limit))
 		return false
 	}
-	if !host.take(more) {
-		sandbox.used.Add(-more)
-	} else if m.open(size) != nil {
-		m.giveBack(more)
-	} else {
-		m.size = size
-		return true
+	shortage := "the daemon's modules together have half of the host's memory"
+	if host.take(more) {
+		if shortage = m.open(size); shortage == "" {
+			m.size = size
+			return true
+		}
+		host.used.Add(-more)
 	}
-	m.deny("host-memory", "the daemon's modules together have all the memory that they may; try again later, or use --tier native")
+	sandbox.used.Add(-more)
+	m.deny("host-memory", shortage+"; try again later")
 	return false
 }
 
 // open makes the first bytes of the mapping usable. The rest stay out of reach,
 // in case compiled code were to miss a bounds check.
-func (m *memory) open(size int64) (err error) {
-	if m.mapping == nil {
-		if m.mapping, err = unix.Mmap(-1, 0, int(m.most)+1, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE); err != nil {
-			return err
+func (m *memory) open(size int64) (shortage string) {
+	const step = int64(16 * api.MiB) // asking at every growth would cost a short run a tenth of its time
+	if ask := m.job.machine.driver.Shortage; ask != nil && size/step > m.size/step {
+		if shortage = ask(); shortage != "" {
+			return shortage
 		}
 	}
-	if size == m.size {
-		return nil
+	var err error
+	if m.mapping == nil {
+		m.mapping, err = unix.Mmap(-1, 0, int(m.most)+1, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	}
-	return unix.Mprotect(m.mapping[m.size:size], unix.PROT_READ|unix.PROT_WRITE)
+	if err == nil && size > m.size {
+		err = unix.Mprotect(m.mapping[m.size:size], unix.PROT_READ|unix.PROT_WRITE)
+	}
+	if err != nil {
+		return "the host gave no more: " + err.Error()
+	}
+	return ""
 }
 
 func (m *memory) deny(rule, hint string) {
 	m.job.Deny(api.Denial{Kind: api.DeniedMemory, Target: fmt.Sprintf("%.64s", m.job.name), Rule: rule, Hint: hint})
-}
-
-func (m *memory) giveBack(size int64) {
-	m.job.machine.memory.used.Add(-size)
-	m.job.machine.driver.memory.used.Add(-size)
 }
 
 // Free may be called again.
@@ -98,6 +102,7 @@ func (m *memory) Free() {
 	if m.mapping != nil {
 		_ = unix.Munmap(m.mapping) // it cannot fail
 	}
-	m.giveBack(m.size)
+	m.job.machine.memory.used.Add(-m.size)
+	m.job.machine.driver.memory.used.Add(-m.size)
 	m.mapping, m.size = nil, 0
 }

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	quickjs "github.com/aperturerobotics/go-quickjs-wasi-reactor"
-	wasm "github.com/tetratelabs/wazero/api"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver/wasm/meter"
@@ -32,7 +31,7 @@ const (
 
 // program is how a module is run.
 type program struct {
-	enter func(ctx context.Context, instance wasm.Module, argv []string) error
+	enter func(ctx context.Context, instance *instance, argv []string) error
 	env   []string // unless the command sets them
 	// probe is a path that it tries to open at every start, which is worth no denial.
 	probe string
@@ -139,11 +138,10 @@ func (p *program) files(sandbox *wasi.View) *wasi.View {
 	return sandbox.With(p.library)
 }
 
-func enterCommand(ctx context.Context, instance wasm.Module, argv []string) error {
-	start := instance.ExportedFunction("_start")
-	if start == nil {
+func enterCommand(ctx context.Context, instance *instance, argv []string) error {
+	if !instance.exports("_start") {
 		return api.Errorf(api.CannotRun, "%.80q exports no _start", argv[0]).WithHint("build it as a command with a main function, and not as a library")
 	}
-	_, err := start.Call(ctx)
+	_, err := instance.call(ctx, "_start")
 	return err
 }

@@ -8,16 +8,15 @@ import (
 	"fmt"
 
 	quickjs "github.com/aperturerobotics/go-quickjs-wasi-reactor"
-	wasm "github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/sys"
 )
 
 // enterQuickJS does what qjs's main function would, which this build lacks.
-func enterQuickJS(ctx context.Context, instance wasm.Module, argv []string) (err error) {
+func enterQuickJS(ctx context.Context, instance *instance, argv []string) (err error) {
 	call := func(name string, args ...uint64) uint64 {
 		var results []uint64
 		if err == nil {
-			results, err = instance.ExportedFunction(name).Call(ctx, args...)
+			results, err = instance.call(ctx, name, args...)
 		}
 		if len(results) == 0 {
 			return 0

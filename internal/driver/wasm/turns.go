@@ -30,6 +30,7 @@ func (j *job) Check() {
 	if j.ending.Load() != nil {
 		panic(errKilled)
 	}
+	j.instance.checkStack()
 	if thaw := j.machine.thaw.Load(); thaw != nil {
 		j.Wait(func() {
 			select {

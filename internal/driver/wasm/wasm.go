@@ -5,6 +5,7 @@ package wasm
 
 import (
 	"context"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,8 @@ type Driver struct {
 	Python string
 	// Root says that the daemon is the host's root, and can act as any user.
 	Root bool
+	// Shortage, if set, says why the host has no memory to spare, or is empty.
+	Shortage func() string
 
 	once     sync.Once
 	features driver.Features
@@ -68,7 +71,7 @@ func (d *Driver) Probe(context.Context) (driver.Features, error) {
 func (d *Driver) Start(_ context.Context, spec driver.Spec) (driver.Machine, error) {
 	d.once.Do(d.prepare)
 	m := &machine{driver: d, id: spec.ID, tenant: spec.Tenant, dir: spec.Dir, limits: spec.Limits, done: make(chan struct{})}
-	m.view = wasi.View{Hidden: spec.Hidden, Reserve: spec.DiskReserve, ReserveOf: spec.Dir, AsOwners: d.Root, Written: new(atomic.Int64)}
+	m.view = wasi.View{Hidden: spec.Hidden, Reserve: spec.DiskReserve, ReserveOf: filepath.Dir(spec.Dir), AsOwners: d.Root, Written: new(atomic.Int64)}
 	for _, mount := range spec.Mounts {
 		if err := m.view.Mount(mount); err != nil {
 			m.view.Close()

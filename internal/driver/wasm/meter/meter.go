@@ -21,6 +21,10 @@ const (
 	Refuel     = "refuel"
 )
 
+// Start is the export that takes the place of a start section, so that no code
+// runs while an instance is made.
+const Start = "fumehood.start"
+
 // WASI is the only module from which one may import.
 const WASI = "wasi_snapshot_preview1"
 
@@ -68,6 +72,7 @@ var sectionOrder = []byte{
 type module struct {
 	types, functions, globals uint32
 	locals                    uint64
+	start                     reader
 	references                []uint32          // functions that each get a global
 	referenceGlobals          map[uint32]uint32 // by function
 }
@@ -89,7 +94,7 @@ func Rewrite(binary []byte) (rewritten []byte, err error) {
 		}
 	}()
 	in, names := split(binary)
-	m := &module{referenceGlobals: map[uint32]uint32{}}
+	m := &module{start: in[sectionStart], referenceGlobals: map[uint32]uint32{}}
 	out := map[byte]writer{}
 	for _, step := range []struct {
 		id      byte
@@ -109,11 +114,6 @@ func Rewrite(binary []byte) (rewritten []byte, err error) {
 		out[step.id] = w
 	}
 	out[sectionGlobal] = m.withOwnGlobals(out[sectionGlobal])
-	if r, present := in[sectionStart]; present {
-		var w writer
-		w.u32(m.function(&r))
-		out[sectionStart] = w
-	}
 	if r, present := in[sectionDataCount]; present {
 		out[sectionDataCount] = writer(r)
 	}

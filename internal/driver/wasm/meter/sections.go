@@ -124,7 +124,13 @@ func (m *module) constant(r *reader, w *writer) {
 
 func (m *module) exportSection(r *reader, w *writer) {
 	count := r.count(maxFunctions, "exports")
-	w.u32(count)
+	if m.start == nil {
+		w.u32(count)
+	} else {
+		w.u32(count + 1)
+		w.sized([]byte(Start))
+		w.op(kindFunction, m.function(&m.start))
+	}
 	for range count {
 		w.sized(r.sized())
 		switch kind := r.byte(); kind {

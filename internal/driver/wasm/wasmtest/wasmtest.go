@@ -26,6 +26,9 @@ var (
 	})
 )
 
+// Compiler is the path of fumehood-wasm under "make test".
+func Compiler() string { return filepath.Join(os.Getenv("FUMEHOOD_TEST_BIN"), "fumehood-wasm") }
+
 // FromC builds a program with clang.
 func FromC(source string, flags ...string) ([]byte, error) {
 	return build("main.c", []byte(source), "clang", append([]string{"--target=wasm32-wasi", "-O2", "-o", "module.wasm", "main.c"}, flags...)...)
