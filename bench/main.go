@@ -55,6 +55,7 @@ var benchmarks = []struct {
 	{"browser", claimBrowser},
 	{"burst", burst},
 	{"agent", agentSteps},
+	{"microvm", microVM},
 	{"idle", idle},
 }
 

@@ -149,7 +149,7 @@ func TestAKillAtAnyMomentLeavesNothingStray(t *testing.T) {
 		}
 		remove := func(ctx context.Context) error { return plain.Box(id).Remove(ctx) }
 
-		for round := range map[api.Tier]int{api.Native: 15, api.GVisor: 5}[fh.tier] {
+		for round := range map[api.Tier]int{api.Native: 15, api.GVisor: 5, api.MicroVM: 3}[fh.tier] {
 			// An undisturbed pair of calls shows how long each takes here.
 			victims, began := s.victims(round), time.Now()
 			must(t, create(t.Context(), round))

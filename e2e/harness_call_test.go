@@ -82,7 +82,7 @@ func (c *call) signal(signal os.Signal) {
 
 func (c *call) wait() reply {
 	<-c.ended
-	return reply{Code: c.ProcessState.ExitCode(), Stdout: c.stdout.String(), Stderr: c.stderr.String()}
+	return reply{Code: c.ProcessState.ExitCode(), Stdout: c.stdout.String(), Stderr: emulationWarning.ReplaceAllString(c.stderr.String(), "")}
 }
 
 // transcript can be read while it is being written.

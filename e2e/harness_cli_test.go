@@ -8,7 +8,10 @@ import (
 	"github.com/fumehood/fumehood/api"
 )
 
-var tiers = []api.Tier{api.Native, api.GVisor}
+var (
+	tiers      = []api.Tier{api.Native, api.GVisor}
+	memoryTier = api.GVisor // that which saves processes
+)
 
 // cli is the command line, in the hands of one test.
 type cli struct {

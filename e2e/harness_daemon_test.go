@@ -53,9 +53,12 @@ func ownDaemon(t *testing.T, env ...string) cli { return ownDaemonIn(t, "", env.
 
 func ownDaemonIn(t *testing.T, parent string, env ...string) cli {
 	t.Helper()
-	d, err := newDaemon(parent, env...)
+	d, err := newDaemon(parent, slices.Concat(usualEnv, env)...)
 	must(t, err)
 	t.Cleanup(func() { must(t, d.close()) })
+	if onlyMicroVM {
+		must(t, d.borrowKernel())
+	}
 	return d.cli(t)
 }
 

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
 )
 
 var (
@@ -18,6 +20,8 @@ var (
 
 	// shared serves every test that neither ends its daemon nor changes its settings.
 	shared *daemon
+	// usualEnv is what every daemon of the tiers' tests has.
+	usualEnv []string
 )
 
 // The main thread cannot exit, so keep it from the test that needs its own to.
@@ -49,7 +53,13 @@ func runTests(m *testing.M) (err error) {
 	if mockCA, err = newAuthority("of mocks"); err != nil {
 		return err
 	}
-	if shared, err = newDaemon(""); err != nil {
+	if onlyMicroVM {
+		tiers, memoryTier, usualEnv = []api.Tier{api.MicroVM}, api.MicroVM, []string{emulate}
+	}
+	if shared, err = newDaemon("", usualEnv...); err == nil && onlyMicroVM {
+		err = shared.borrowKernel()
+	}
+	if err != nil {
 		return err
 	}
 	if m.Run() != 0 {

@@ -16,7 +16,7 @@ import (
 
 func withMemory(t *testing.T) cli {
 	t.Parallel()
-	return shared.cli(t).on(api.GVisor)
+	return shared.cli(t).on(memoryTier)
 }
 
 // counterServer counts in memory, and notes each number in a file before it answers.
@@ -190,7 +190,7 @@ func TestEveryAcknowledgedWriteOutlastsAnAutomaticSleep(t *testing.T) {
 
 func TestASleepingSandboxHoldsNothingAndOutlastsItsDaemon(t *testing.T) {
 	t.Parallel()
-	fh := ownDaemon(t).on(api.GVisor)
+	fh := ownDaemon(t).on(memoryTier)
 	b := fh.create("--port", ownPort()+":8000")
 	job := b.startCounter()
 	url := fmt.Sprintf("http://127.0.0.1:%d/", b.status().Ports[0].Host)
@@ -227,7 +227,7 @@ func TestDamagedMemoryIsNamed(t *testing.T) {
 
 func TestAKillWhileFallingAsleepOrWakingLosesNothing(t *testing.T) {
 	t.Parallel()
-	fh := ownDaemon(t).on(api.GVisor)
+	fh := ownDaemon(t).on(memoryTier)
 	b := fh.create()
 	b.startCounter()
 	memory := filepath.Join(fh.home, "sandboxes", b.id, "memory")

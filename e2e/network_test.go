@@ -66,7 +66,7 @@ s = socket.socket(type=socket.SOCK_DGRAM); s.connect(("time.test", 123))
 s.settimeout(100) # which polls; gVisor does not wake a blocking recv for an error
 s.send(b"x"); s.recv(1)'`)
 		denied(t, result, api.DeniedNetwork, "time.test:123/udp", "only TCP")
-		mentions(t, result.Stderr, map[api.Tier]string{api.Native: "PermissionError", api.GVisor: "ConnectionRefusedError"}[fh.tier])
+		mentions(t, result.Stderr, map[api.Tier]string{api.Native: "PermissionError", api.GVisor: "ConnectionRefusedError", api.MicroVM: "ConnectionRefusedError"}[fh.tier])
 	})
 }
 
@@ -280,7 +280,7 @@ func TestModesWithoutAProxy(t *testing.T) {
 		equal(t, fh.try(fh.run("--network", "none", "--", "curl", "http://a.test/")...).Code, 6)
 		equal(t, m.dialled(), 0)
 		fh.refuses(fh.run("--network", "none", "--allow", "a.test", "--", "true"), "no proxy")
-		if fh.tier == api.GVisor {
+		if fh.tier != api.Native {
 			fh.refuses(fh.run("--network", "host", "--", "true"), "--network host")
 		} else {
 			equal(t, fh.line(fh.run("--network", "host", "--", "curl", "-sS", local)...), "hello from host.test")

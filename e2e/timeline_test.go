@@ -121,7 +121,7 @@ func TestForksAreIndependent(t *testing.T) {
 		b.refuses(words("fork "+b.id+" --name try --count 2"), "already a sandbox")
 		equal(t, len(strings.Fields(b.ok("ls", "-q"))), 2)
 
-		if b.ok("rm", b.id); fh.tier == api.GVisor {
+		if b.ok("rm", b.id); fh.tier != api.Native {
 			return
 		}
 		// Past a point, a line of descent is squashed.

@@ -98,13 +98,16 @@ func (m *machine) become(still bool) (changed bool) {
 	return changed
 }
 
+func (m *machine) settle() (err error) {
+	if m.Count(); m.become(true) {
+		_, err = m.ask(patience, link.Order{Operation: link.Settle})
+	}
+	return err
+}
+
 // A machine that fails these two harms only itself.
 
-func (m *machine) Settle() {
-	if m.Count(); m.become(true) {
-		_, _ = m.ask(patience, link.Order{Operation: link.Settle})
-	}
-}
+func (m *machine) Settle() { _ = m.settle() }
 
 func (m *machine) Wake() {
 	if m.become(false) {

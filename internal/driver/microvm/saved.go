@@ -68,12 +68,13 @@ func (m *machine) Save(_ int, dir string) error {
 	if err := os.Mkdir(stateIn(dir), 0o700); err != nil {
 		return err
 	}
-	m.Count()
-	m.become(true)
-	err := withState(stateIn(dir), newFile, func(state []*os.File) error {
-		_, err := m.ask(transferPatience, link.Order{Operation: link.Save}, state...)
-		return err
-	})
+	err := m.settle()
+	if err == nil {
+		err = withState(stateIn(dir), newFile, func(state []*os.File) error {
+			_, err := m.ask(transferPatience, link.Order{Operation: link.Save}, state...)
+			return err
+		})
+	}
 	if err == nil {
 		text, _ := json.Marshal(manifest{manifestVersion, m.shape, m.tools.QEMU.Version, m.places(), sizesIn(stateIn(dir))}) // it is plain data
 		err = os.WriteFile(filepath.Join(dir, driver.CheckpointMark), text, 0o600)
@@ -85,7 +86,7 @@ func (m *machine) Save(_ int, dir string) error {
 }
 
 func (m *machine) Resume(int) error {
-	defer m.become(false)
+	defer m.Wake()
 	_, err := m.ask(patience, link.Order{Operation: link.Resume})
 	return err
 }

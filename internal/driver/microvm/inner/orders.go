@@ -54,12 +54,15 @@ func (m *machine) connect(stream net.Conn) {
 }
 
 func (m *machine) obey(order *link.Order, reply *link.Reply) (err error) {
+	if order.Waking != nil {
+		if err := refresh(order.Waking); err != nil {
+			return err
+		}
+	}
 	switch order.Operation {
 	case link.Ping:
 	case link.Begin:
-		if err = refresh(order.Waking); err == nil {
-			m.sandbox, reply.Boot, err = startSandbox(m.files, order.Sandbox)
-		}
+		m.sandbox, reply.Boot, err = startSandbox(m.files, order.Sandbox)
 	case link.Settle:
 		err = m.settle()
 	case link.Wake:
@@ -93,9 +96,6 @@ func (m *machine) wake(waking *link.Waking) error {
 	if m.release != nil {
 		m.release()
 		m.release = nil
-	}
-	if err := refresh(waking); err != nil {
-		return err
 	}
 	if waking.Moved {
 		cutConnections()

@@ -58,7 +58,7 @@ const (
 	Begin   Operation = "begin"
 	Settle  Operation = "settle"
 	Wake    Operation = "wake"
-	Save    Operation = "save" // and stay paused; it comes with the state files
+	Save    Operation = "save" // after Settle, and until Resume; it comes with the state files
 	Resume  Operation = "resume"
 	Count   Operation = "count"
 	Denials Operation = "denials"

@@ -35,13 +35,15 @@ func (m *monitor) begin(order *link.Order, files []*os.File) (reply link.Reply, 
 	if saved.close(); err != nil {
 		return reply, m.explain(err)
 	}
-	if order.Sandbox == nil {
-		reply, err = ask(m.session, waking(true))
-	} else {
-		begin := waking(false)
-		begin.Operation, begin.Sandbox = link.Begin, order.Sandbox
-		reply, err = ask(m.session, begin)
+	// A machine's first answer is slow, and the time that it is told next must be fresh.
+	if _, err := ask(m.session, timed(link.Ping)); err != nil {
+		return reply, m.explain(err)
 	}
+	next := timed(link.Begin)
+	if next.Sandbox = order.Sandbox; next.Sandbox == nil {
+		next.Operation, next.Waking.Moved = link.Wake, true
+	}
+	reply, err = ask(m.session, next)
 	return reply, m.explain(err)
 }
 
@@ -60,7 +62,10 @@ func (m *monitor) start(start *link.Start, saved state, network []*os.File) (err
 		if _, err := ask(m.session, &link.Order{Operation: link.Ping}); err != nil {
 			return err
 		}
-		if err := cmp.Or(m.session.End(), m.store(saved)); err != nil {
+		if err = m.session.End(); err == nil {
+			err = m.store(saved)
+		}
+		if err != nil {
 			return fmt.Errorf("save the machine's boot: %w", err)
 		}
 	}
@@ -85,7 +90,7 @@ func (m *monitor) store(to state) error {
 	return saveMemory(to.memory, m.qemu.Memory)
 }
 
-// save leaves the machine paused, unless it fails.
+// save is for a machine that has settled. Whatever comes of it, a resume must follow.
 func (m *monitor) save(files []*os.File) error {
 	to, _, err := stateOf(files)
 	if err != nil {
@@ -93,17 +98,15 @@ func (m *monitor) save(files []*os.File) error {
 	}
 	defer to.close()
 	session := m.current()
-	if _, err := ask(session, &link.Order{Operation: link.Settle}); err != nil {
-		_, wakeErr := ask(session, waking(false))
-		return errors.Join(err, wakeErr)
-	}
 	m.mu.Lock()
 	m.resumed = make(chan struct{})
 	m.mu.Unlock()
-	if err := cmp.Or(session.End(), m.store(to)); err != nil {
-		return errors.Join(err, m.resume())
+	stalled := time.AfterFunc(time.Minute, func() { m.fail(errors.New("the machine would not let itself be saved")) })
+	err = session.End()
+	if stalled.Stop(); err != nil {
+		return err
 	}
-	return nil
+	return m.store(to)
 }
 
 func (m *monitor) resume() error {
@@ -112,17 +115,14 @@ func (m *monitor) resume() error {
 	if m.resumed == nil {
 		return nil
 	}
-	err := m.qemu.Resume()
-	if m.session = m.calls.Open(true); err == nil {
-		_, err = ask(m.session, waking(false))
-	}
 	close(m.resumed)
-	m.resumed = nil
-	return err
+	m.session, m.resumed = m.calls.Open(true), nil
+	return m.qemu.Resume()
 }
 
-func waking(moved bool) *link.Order {
+// timed returns an order that also sets the clock and reseeds the machine.
+func timed(operation link.Operation) *link.Order {
 	entropy := make([]byte, 64)
 	_, _ = rand.Read(entropy) // it never fails
-	return &link.Order{Operation: link.Wake, Waking: &link.Waking{Now: time.Now(), Entropy: entropy, Moved: moved}}
+	return &link.Order{Operation: operation, Waking: &link.Waking{Now: time.Now(), Entropy: entropy}}
 }

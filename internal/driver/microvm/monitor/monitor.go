@@ -93,7 +93,7 @@ func (m *monitor) answer(order *link.Order, keeper *os.File, files []*os.File) {
 	case link.Resume:
 		err = m.resume()
 	case link.Wake:
-		reply, err = ask(m.current(), waking(false))
+		reply, err = ask(m.current(), timed(link.Wake))
 	default:
 		reply, err = ask(m.current(), order)
 	}
