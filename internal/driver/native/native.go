@@ -17,7 +17,7 @@ type Driver struct {
 	Keeper *keeper.Client
 }
 
-var noMemorySnapshots = &api.Lack{Cause: "the native tier cannot save its processes", Fix: "create the sandbox with --tier gvisor"}
+var noMemorySnapshots = &api.Lack{Cause: "the native tier cannot save its processes", Fix: "create the sandbox with --tier gvisor or microvm"}
 
 // Probe implements [driver.Driver].
 func (d Driver) Probe(context.Context) (driver.Features, error) {
