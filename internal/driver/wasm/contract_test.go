@@ -58,7 +58,8 @@ func TestClocksAndRandomnessAreReal(t *testing.T) {
 		before := time.Now().Unix()
 		now, err := strconv.ParseInt(b.ok("now"), 10, 64)
 		equal(m.T, err == nil && before <= now && now <= time.Now().Unix(), true)
-		equal(m.T, b.ok("random") == b.ok("random"), false)
+		first := b.ok("random")
+		equal(m.T, b.ok("random") == first, false)
 	})
 }
 

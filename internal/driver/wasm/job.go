@@ -48,12 +48,11 @@ type ending struct {
 	timedOut bool
 }
 
-func (j *job) kill(how ending) (inTime bool) {
-	if inTime = j.ending.CompareAndSwap(nil, &how); inTime {
+func (j *job) kill(how ending) {
+	if j.ending.CompareAndSwap(nil, &how) {
 		close(j.killed)
 		j.streams.Interrupt()
 	}
-	return inTime
 }
 
 // signal does what a signal does to a process that has no handler.
@@ -63,7 +62,7 @@ func (j *job) signal(number unix.Signal) error {
 	case unix.SIGSTOP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU:
 		return api.Errorf(api.Unsupported, "a module cannot be stopped by a signal").WithHint("pause its sandbox")
 	default:
-		if !j.kill(ending{signal: number}) && number != unix.SIGKILL {
+		if j.kill(ending{signal: number}); j.ending.Load().signal == 0 && number != unix.SIGKILL {
 			return api.Errorf(api.Conflict, "job %d has ended", j.id)
 		}
 	}
@@ -72,7 +71,7 @@ func (j *job) signal(number unix.Signal) error {
 
 func (j *job) run(module *modules.Module, request *wire.Start) *wire.Exit {
 	began := time.Now()
-	j.turn.since = began
+	j.since = began
 	if request.Timeout > 0 {
 		defer time.AfterFunc(request.Timeout, func() { j.kill(ending{unix.SIGKILL, true}) }).Stop()
 	}
@@ -103,7 +102,7 @@ func (j *job) execute(module *modules.Module, request *wire.Start) (err error) {
 	m, program := j.machine, j.program
 	p := &wasi.Process{
 		Host: j, Args: request.Argv, Env: program.environment(request), Stdin: j.streams.Stdin,
-		View: program.files(&m.view), Workdir: request.Workdir, Descriptors: &m.driver.descriptors,
+		View: program.files(&m.view), Workdir: request.Workdir, KnowsWorkdir: module.FromGo, Descriptors: &m.driver.descriptors,
 	}
 	defer p.Close()
 	memory := &memory{job: j}

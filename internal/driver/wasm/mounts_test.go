@@ -80,13 +80,12 @@ func TestNothingLeadsOutOfAMount(t *testing.T) {
 		must(m.T, os.Symlink(top+"/beside/secret", top+"/in/absolute"))
 		b := m.start(workspace(top + "/in"))
 		for _, line := range []string{
-			"cat /etc/passwd", "cat relative", "cat absolute", "cat up/beside/secret", "ls up/beside",
+			"cat /etc/passwd", "cat ../beside/secret", "write ../made x", "cat relative", "cat absolute", "cat up/beside/secret", "ls up/beside",
 			"append relative x", "write dangling x", "touch absolute", "mkdir up/made", "rm up/beside/secret",
 			"mv a up/beside/a", "mv up/beside/secret taken", "ln up/beside/secret taken",
 		} {
 			b.fails(line, eNoEntry, "mounts-only")
 		}
-		equal(m.T, b.do(b.command("cat ../beside/secret")).Code, eNoEntry)
 		b.fails("cat loop", eLoop, "")
 		b.fails("symlink /etc/passwd l", ePerm, "link-out-of-mount")
 		b.fails("symlink x/../../beside l", ePerm, "link-out-of-mount")

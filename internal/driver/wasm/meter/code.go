@@ -101,11 +101,12 @@ func (m *module) instructions(r *reader, w *writer) {
 }
 
 func (m *module) blockType(r *reader, w *writer) {
-	if len(*r) > 0 && (*r)[0] == typeNone {
+	switch ahead := *r; ahead.byte() {
+	case typeNone:
 		w.put(r.byte())
-	} else if len(*r) > 0 && (*r)[0]&0xc0 == 0x40 { // a negative number
+	case typeI32, typeI64, typeF32, typeF64, typeV128, typeFuncref, typeExternref:
 		w.put(r.valueType())
-	} else {
+	default:
 		w.signed(r.index(m.types, "type"))
 	}
 }

@@ -25,6 +25,9 @@ const (
 // runs while an instance is made.
 const Start = "fumehood.start"
 
+// GoSection is the custom section that marks a module from Go.
+const GoSection = "go:buildid"
+
 // WASI is the only module from which one may import.
 const WASI = "wasi_snapshot_preview1"
 
@@ -82,7 +85,7 @@ func (m *module) fuel() uint32    { return m.globals }
 func (m *module) scratch() uint32 { return m.globals + 1 }
 
 // Rewrite returns the module with its meter, and with no custom section but the
-// names of its functions.
+// names of its functions and [GoSection].
 func Rewrite(binary []byte) (rewritten []byte, err error) {
 	defer func() {
 		switch cause := recover().(type) {
@@ -93,7 +96,7 @@ func Rewrite(binary []byte) (rewritten []byte, err error) {
 			panic(cause)
 		}
 	}()
-	in, names := split(binary)
+	in, custom := split(binary)
 	m := &module{start: in[sectionStart], referenceGlobals: map[uint32]uint32{}}
 	out := map[byte]writer{}
 	for _, step := range []struct {
@@ -125,27 +128,33 @@ func Rewrite(binary []byte) (rewritten []byte, err error) {
 			w.sized(content)
 		}
 	}
-	if section := m.nameSection(names); section != nil {
+	if custom[GoSection] != nil {
+		var section writer
+		section.sized([]byte(GoSection))
+		w.put(sectionCustom)
+		w.sized(append(section, 0))
+	}
+	if section := m.nameSection(custom["name"]); section != nil {
 		w.put(sectionCustom)
 		w.sized(section)
 	}
 	return w, nil
 }
 
-func split(binary []byte) (sections map[byte]reader, names reader) {
+func split(binary []byte) (sections map[byte]reader, custom map[string]reader) {
 	if bytes.HasPrefix(binary, []byte(Magic[:4]+"\x0d\x00\x01\x00")) {
 		refuse("it is a component, for WASI preview 2")
 	}
 	if !bytes.HasPrefix(binary, []byte(Magic)) {
 		refuse("it is not in WebAssembly's binary format")
 	}
-	sections = map[byte]reader{}
+	sections, custom = map[byte]reader{}, map[string]reader{}
 	for r, last := reader(binary[len(Magic):]), -1; len(r) > 0; {
 		id, content := r.byte(), r.sized()
 		switch place := slices.Index(sectionOrder, id); {
 		case id == sectionCustom:
-			if string(content.sized()) == "name" {
-				names = content
+			if name := string(content.sized()); name == "name" || name == GoSection {
+				custom[name] = content
 			}
 		case place < 0:
 			refuse("section %d is not one of WebAssembly 2.0", id)
@@ -155,5 +164,5 @@ func split(binary []byte) (sections map[byte]reader, names reader) {
 			sections[id], last = content, place
 		}
 	}
-	return sections, names
+	return sections, custom
 }

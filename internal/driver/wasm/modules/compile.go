@@ -106,6 +106,7 @@ func checkMemory() {
 type Module struct {
 	Runtime  wazero.Runtime
 	Compiled wazero.CompiledModule
+	FromGo   bool
 	cache    wazero.CompilationCache
 }
 
@@ -116,13 +117,17 @@ func open(ctx context.Context, dir string, metered []byte) (_ *Module, err error
 		return nil, err
 	}
 	const pages = 1<<16 - 1 // with the last, a memory's size would not fit 32 bits
-	m.Runtime = wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(m.cache).WithMemoryLimitPages(pages).WithDebugInfoEnabled(false))
+	m.Runtime = wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().
+		WithCompilationCache(m.cache).WithMemoryLimitPages(pages).WithDebugInfoEnabled(false).WithCustomSections(true))
 	if m.Compiled, err = m.Runtime.CompileModule(ctx, metered); err == nil {
 		err = wasi.Provide(ctx, m.Runtime)
 	}
 	if err != nil {
 		m.close()
 		return nil, err
+	}
+	for _, section := range m.Compiled.CustomSections() {
+		m.FromGo = m.FromGo || section.Name() == meter.GoSection
 	}
 	return m, nil
 }

@@ -38,6 +38,8 @@ type Process struct {
 	Stdin     *os.File // a pipe that the host closes at a kill, or nil for no input
 	View      *View
 	Workdir   string
+	// KnowsWorkdir says that the module makes its paths absolute by itself.
+	KnowsWorkdir bool
 	// Descriptors is how many more files all modules together may open.
 	Descriptors *atomic.Int64
 

@@ -62,7 +62,7 @@ var systemFolders = []string{"bin", "dev", "etc", "home", "lib", "mnt", "opt", "
 func (p *Process) meansAbsolute(name string) bool {
 	first, _, deeper := strings.Cut(name, "/")
 	switch {
-	case p.View.place(p.Workdir).mount == nil && !p.View.leadsToMount(p.Workdir):
+	case p.KnowsWorkdir, p.View.place(p.Workdir).mount == nil && !p.View.leadsToMount(p.Workdir):
 		return true
 	case first == "." || first == "..":
 		return false
