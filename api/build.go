@@ -29,6 +29,7 @@ type Build struct {
 
 	// The rest is for the sandbox of each RUN.
 	Tier Tier `json:"tier,omitempty"`
+	Risk Risk `json:"risk,omitzero"`
 	Limits
 	Timeout Duration    `json:"timeout,omitempty" doc:"Of each RUN."`
 	Network NetworkMode `json:"network,omitempty"`

@@ -22,7 +22,7 @@ func (c *Collector) Add(event Event) error {
 	case event.Error != nil:
 		return event.Error
 	case event.Started != nil:
-		c.result.Job = event.Started.Job
+		c.result.Job, c.result.TierChoice = event.Started.Job, event.Started.TierChoice
 	case event.Exit != nil:
 		c.result.Outcome = *event.Exit
 		c.result.Recording = c.recording // only now is it whole

@@ -62,6 +62,8 @@ type Result struct {
 	Job       int    `json:"job" doc:"The command's number as a job, which is also its step."`
 
 	Recording json.RawMessage `json:"recording,omitempty" doc:"Of a run that records: its HTTP traffic as HAR."`
+
+	TierChoice *TierChoice `json:"tier_choice,omitempty" doc:"Of a run whose tier was chosen for it."`
 }
 
 // DenialKind names the gate that blocked something.
@@ -124,6 +126,8 @@ type Started struct {
 	Job      int      `json:"job"`
 	Warnings []string `json:"warnings,omitempty" doc:"Of a run: defaults that this host cannot enforce, given once."`
 	Ports    []Port   `json:"ports,omitempty" doc:"Of a run: the ports that it publishes, each with the host's."`
+
+	TierChoice *TierChoice `json:"tier_choice,omitempty" doc:"Of a run whose tier was chosen for it."`
 }
 
 // Signal is sent to a job's process group. KILL reaches all that it started.

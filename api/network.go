@@ -23,6 +23,7 @@ const PolicyVersion = 1
 type Policy struct {
 	Version int           `json:"version,omitempty" doc:"The file's format: 1, which is also the default."`
 	Network NetworkPolicy `json:"network,omitzero" doc:"What a sandbox may reach."`
+	Tiers   TierPolicy    `json:"tiers,omitzero" doc:"Which tier a sandbox gets. Only in the daemon's policy."`
 }
 
 // NetworkPolicy is all that decides what a sandbox reaches.

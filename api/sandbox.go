@@ -23,7 +23,8 @@ const HostImage = "host"
 type Spec struct {
 	Name  string `json:"name,omitempty" doc:"Unique within the tenant: letters, digits, '.', '_' and '-'."`
 	Image string `json:"image,omitempty" doc:"'host' (the default), the built-in 'base', 'python' or 'desktop', 'snapshot:' and a snapshot's id or name, or an OCI reference, which is pulled if it is not here."`
-	Tier  Tier   `json:"tier,omitempty" doc:"'native' (the default) or 'gvisor'."`
+	Tier  Tier   `json:"tier,omitempty" doc:"'native' (the default, unless the operator's floor is higher), 'gvisor', 'microvm', 'wasm', or 'auto' to choose by scores."`
+	Risk  Risk   `json:"risk,omitzero" doc:"Raises the scores of the tier 'auto', which it implies."`
 	Pool  string `json:"pool,omitempty" doc:"Claim it from this pool, to whose spec the other fields add."`
 	Limits
 	TTL      Duration          `json:"ttl,omitempty" doc:"Remove the sandbox after this long, unless renewed."`
@@ -122,6 +123,8 @@ type Sandbox struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	Startup   *Startup  `json:"startup,omitempty" doc:"Where the time of its create went. A restart of the daemon forgets it."`
 	Warnings  []string  `json:"warnings,omitempty" doc:"Defaults that this host cannot enforce."`
+
+	TierChoice *TierChoice `json:"tier_choice,omitempty" doc:"Why it has its tier, if scores or the operator's floor decided that."`
 
 	LastCheckpoint string `json:"last_checkpoint,omitempty" doc:"The id of the snapshot after the latest step that has ended since the daemon started."`
 }

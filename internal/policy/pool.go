@@ -58,6 +58,11 @@ func Claim(pool, claim api.Spec) api.Spec {
 	if claim.Network != "" && !claim.Network.Proxied() {
 		pool.NetworkRules = api.NetworkRules{}
 	}
+	if claim.Tier != "" && claim.Tier != api.AutoTier {
+		pool.Risk = api.Risk{}
+	} else if IsAuto(&pool) {
+		pool.Tier = api.AutoTier
+	}
 	overlay(reflect.ValueOf(&pool).Elem(), reflect.ValueOf(claim))
 	return pool
 }

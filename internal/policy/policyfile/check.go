@@ -27,6 +27,9 @@ func checkVersion(root *yaml.Node) error {
 // check judges the value of key, or an item of it, as soon as it is read and its
 // line is known. It asks package policy about a policy that holds nothing else.
 func check(key string, value any) error {
+	if err := checkTiers(key, value); err != nil {
+		return err
+	}
 	var alone api.NetworkPolicy
 	rule := api.Rule{Action: api.Mock, Host: "*"}
 	switch value := value.(type) {

@@ -1,6 +1,7 @@
 package policyfile
 
 import (
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -106,18 +107,18 @@ func (d *decoder) decodeMap(node *yaml.Node, key string, into reflect.Value) err
 	if err != nil {
 		return err
 	}
-	entries := map[string]string{}
+	into.Set(reflect.MakeMap(into.Type()))
 	for _, pair := range pairs {
-		var value string
-		if err := d.decode(pair.value, key, reflect.ValueOf(&value).Elem()); err != nil {
+		name, value, alone := reflect.ValueOf(pair.key.Value), reflect.New(into.Type().Elem()).Elem(), reflect.MakeMap(into.Type())
+		if err := d.decode(pair.value, key, value); err != nil {
 			return err
 		}
-		if err := check(key, map[string]string{pair.key.Value: value}); err != nil {
+		alone.SetMapIndex(name, value)
+		if err := check(key, alone.Interface()); err != nil {
 			return atLine(pair.key.Line, err)
 		}
-		entries[pair.key.Value] = value
+		into.SetMapIndex(name, value)
 	}
-	into.Set(reflect.ValueOf(entries))
 	return nil
 }
 
@@ -183,6 +184,10 @@ func notMapping(node *yaml.Node, key string) error {
 		return failure.WithHint("such as: network: {mode: proxy, allow: [api.example.com]}")
 	case "add_hosts":
 		return failure.WithHint("such as: add_hosts: {db.example.com: 192.0.2.1}")
+	case "tiers":
+		return failure.WithHint("such as: tiers: {floor: gvisor}")
+	case "tools":
+		return failure.WithHint("such as: tools: {curl: {distrust: 3}}")
 	}
 	return failure
 }
@@ -208,6 +213,10 @@ func setScalar(key, text string, into reflect.Value) (err error) {
 	case *int:
 		if *target, err = strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(text), ".0")); err != nil {
 			return invalid("%s takes whole numbers, and not %.80q", key, text)
+		}
+	case *float64:
+		if *target, err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || math.IsInf(*target, 0) {
+			return invalid("%s takes a number such as 2 or 0.5, and not %.80q", key, text)
 		}
 	case *bool:
 		switch strings.ToLower(strings.TrimSpace(text)) {

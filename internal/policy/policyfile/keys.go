@@ -63,7 +63,7 @@ func unknownKey(key string, object reflect.Type) error {
 // eachKey visits the keys of a type at every depth, with their parent's path.
 func eachKey(t reflect.Type, path string, visit func(key, parent string)) {
 	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice:
+	case reflect.Pointer, reflect.Slice, reflect.Map:
 		eachKey(t.Elem(), path, visit)
 	case reflect.Struct:
 		for _, f := range fieldsOf(t) {

@@ -44,6 +44,9 @@ func parse(data []byte) (parsed api.Policy, err error) {
 	if err := d.decode(root, "", reflect.ValueOf(&parsed).Elem()); err != nil {
 		return parsed, err
 	}
+	if parsed.Tiers, err = policy.CleanTiers(parsed.Tiers); err != nil {
+		return parsed, err
+	}
 	parsed.Network, err = policy.CleanNetwork(parsed.Network)
 	return parsed, err
 }

@@ -146,6 +146,19 @@ var faults = []struct {
 	{"{\n\"network\": {\n\"mode\": \"open\"\n\"allow\": []}}", 4, "invalid character"},
 	{"network:\n  # caf\xe9", 2, "UTF-8"},
 	{"network: &a\n  <<: *a", 2, "nested"},
+	{"\nfloor: gvisor", 2, "belongs under tiers |"},
+	{"tiers: gvisor", 1, "floor: gvisor"},
+	{"tiers:\n  floor: auto", 2, "not a tier"},
+	{"tiers:\n  tight_from: 0", 2, "above zero"},
+	{"tiers:\n  microvm_from: 17", 2, "1 to 16"},
+	{"tiers:\n  gvisor_from_distrust: -1", 2, "1 to 6"},
+	{"tiers:\n  tight_limits:\n    cpus: 0,5", 3, "0.5"},
+	{"tiers:\n  tight_limits:\n    cpus: NaN", 3, "at least"},
+	{"tiers:\n  tools:\n    curl: 4", 3, "distrust: 3"},
+	{"tiers:\n  tools:\n    curl:\n      distrust: 6", 4, "0 to 5"},
+	{"tiers:\n  tools:\n    curl:\n      trust: 1", 4, `the nearest is "distrust"`},
+	{"tiers:\n  tools:\n    /usr/bin/curl: {distrust: 4}", 3, "no folder"},
+	{"tiers:\n  tools:\n    curl: {}\n    Curl: {}", 4, "on line 3 too"},
 }
 
 func TestFaultsNameTheirLine(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/fumehood/fumehood/api"
+	"github.com/fumehood/fumehood/internal/policy"
 )
 
 type schema = map[string]any
@@ -31,6 +32,8 @@ func schemaOf(t reflect.Type) schema {
 		return schema{"enum": []api.NetworkMode{api.NetworkProxy, api.NetworkOpen, api.NetworkNone, api.NetworkHost}}
 	case reflect.TypeFor[api.Verdict]():
 		return schema{"enum": []api.Verdict{api.Allow, api.Deny, api.Ask, api.Mock}}
+	case reflect.TypeFor[api.Tier]():
+		return schema{"enum": policy.Tiers}
 	case reflect.TypeFor[api.Size]():
 		return schema{"type": []string{"string", "integer"}, "examples": []string{"64k", "2MiB"}}
 	case reflect.TypeFor[api.Duration]():
@@ -49,6 +52,8 @@ func schemaOf(t reflect.Type) schema {
 		return schema{"type": "string"}
 	case reflect.Int:
 		return schema{"type": "integer"}
+	case reflect.Float64:
+		return schema{"type": "number"}
 	case reflect.Bool:
 		return schema{"type": "boolean"}
 	}
