@@ -29,6 +29,12 @@ func (c *Client) Diagnose(ctx context.Context) (api.Diagnosis, error) {
 	return fetch[api.Diagnosis](ctx, c, request{method: http.MethodGet, path: "/v1/doctor"})
 }
 
+// Recommend names the tier for some needs, and times its start on the daemon's
+// machine. It needs an admin.
+func (c *Client) Recommend(ctx context.Context, needs api.Needs) (api.Recommendation, error) {
+	return fetch[api.Recommendation](ctx, c, request{method: http.MethodPost, path: "/v1/doctor/recommend", json: needs})
+}
+
 // CreateToken makes a token, whose secret is in no other reply. It needs an admin.
 func (c *Client) CreateToken(ctx context.Context, spec api.TokenSpec) (api.Token, error) {
 	return fetch[api.Token](ctx, c, request{method: http.MethodPost, path: "/v1/tokens", json: spec})

@@ -41,6 +41,7 @@ func TestAMicroVMFromCreateToForkAsRoot(t *testing.T) {
 		t.Error("it has the host's kernel")
 	}
 	b.hasAPowerlessMonitor()
+	fh.autoAlwaysWarnsOfEmulation(b.status().Limits)
 
 	equal(t, b.sh("cat /live/a"), "one")
 	must(t, os.WriteFile(live+"/a", []byte("two"), 0o644))

@@ -25,7 +25,7 @@ const (
 func (j *job) run(ctx context.Context, s *stage, c *instructions.RunCommand) *change {
 	argv, script := s.commandOf(c)
 	command := api.Command{Argv: argv, User: s.Config.User, Timeout: j.Timeout}
-	spec := api.Spec{Image: j.Refs[0], Tier: j.Tier, Limits: j.Limits, Network: j.Network, NetworkRules: j.NetworkRules}
+	spec := api.Spec{Image: j.Refs[0], Tier: j.Tier, Risk: j.Risk, Limits: j.Limits, Network: j.Network, NetworkRules: j.NetworkRules}
 	if instructions.GetNetwork(c) == instructions.NetworkNone {
 		spec.Network, spec.NetworkRules = api.NetworkNone, api.NetworkRules{}
 	}
@@ -40,6 +40,9 @@ func (j *job) run(ctx context.Context, s *stage, c *instructions.RunCommand) *ch
 			return err
 		}
 		return j.config.Sandboxes.WithThrowaway(ctx, j.caller, spec, root, func(box *sandbox.Box) error {
+			if choice := box.Info().TierChoice; choice != nil && choice.Caution != "" {
+				j.report(api.BuildEvent{Note: choice.Caution})
+			}
 			if script != "" {
 				if _, err := box.Files(command.User).Write(ctx, scriptPath, nil, strings.NewReader(script)); err != nil {
 					return err

@@ -66,14 +66,15 @@ command in a sandbox, which reaches only what is allowed. Steps are cached.`,
 	flags.StringArrayVar(&args.pairs, "build-arg", nil, "set an ARG to `K=V`; a bare K passes on your variable; repeatable")
 	flags.BoolVar(&build.NoCache, "no-cache", false, "do every step again")
 	flags.BoolVarP(&quiet, "quiet", "q", false, "show the steps without their output")
-	flags.StringVar((*string)(&build.Tier), "tier", "", "the `TIER` of each RUN: native or gvisor (default native)")
+	flags.StringVar((*string)(&build.Tier), "tier", "", "the `TIER` of each RUN: native, gvisor, microvm, or auto to choose by scores (default native, or the operator's floor)")
+	addRiskFlags(cmd, &build.Risk)
 	flags.Var(sizeLimit(&build.Memory), "memory", "past this much memory a process is killed, such as 512m or 2g")
 	flags.Var(limit(&build.CPUs, "N", parseFraction), "cpus", "processors' worth of time, such as 2 or 0.5")
 	flags.Var(countLimit(&build.Pids), "pids", "processes and threads at once")
 	flags.Var(sizeLimit(&build.Disk), "disk", "room for the writes of each RUN")
 	flags.Var(timeLimit(&build.Timeout), "timeout", "fail a RUN that takes longer, such as 10m")
 	network.add(cmd, "network", "the `MODE`: proxy (only what is allowed), open, none or host (default proxy)")
-	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor), string(api.MicroVM)))
+	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor), string(api.MicroVM), string(api.AutoTier)))
 	return cmd
 }
 

@@ -17,7 +17,9 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	var fix, yes bool
+	var fix, yes, recommend bool
+	var needs api.Needs
+	questions := questionsAbout(&needs)
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Show what this machine enforces, and fix what it lacks",
@@ -26,12 +28,23 @@ what it lacks and how to fix that. The exit code is 1 only if the native tier
 does not work.
 
 --fix shows the commands for each fix that it knows, asks before it runs them,
-and then restarts the daemon.`,
+and then restarts the daemon.
+
+--recommend asks four questions, names a tier, and times its start. Flags answer
+in advance. Without a terminal, each other answer is a line on standard input.`,
 		Example: `  fumehood doctor
-  fumehood doctor --fix`,
+  fumehood doctor --fix
+  fumehood doctor --recommend
+  fumehood doctor --recommend --languages python --trust hostile --workload compute --own-kernel no`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if yes && !fix {
 				return misuse(cmd, "--yes needs --fix")
+			}
+			if recommend && fix {
+				return misuse(cmd, "--recommend cannot go with --fix")
+			}
+			if i := slices.IndexFunc(questions, func(q *question) bool { return q.answered }); i >= 0 && !recommend {
+				return misuse(cmd, "--%s needs --recommend", questions[i].flag)
 			}
 			if config, err := client.ConfigFromEnv(); fix && err == nil && config.URL != "" {
 				return api.Errorf(api.Unsupported, "--fix changes this machine, and the daemon is at %s", config.URL).
@@ -41,6 +54,12 @@ and then restarts the daemon.`,
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+			if recommend {
+				if err := a.interview(questions); err != nil {
+					return err
+				}
+				return a.recommend(ctx, c, needs)
+			}
 			diagnosis, err := c.Diagnose(ctx)
 			if err != nil {
 				return err
@@ -63,6 +82,9 @@ and then restarts the daemon.`,
 	}
 	cmd.Flags().BoolVar(&fix, "fix", false, "apply the fixes that it knows, asking before each")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "with --fix, do not ask")
+	cmd.Flags().BoolVar(&recommend, "recommend", false, "ask what the code needs, and name a tier for it")
+	addQuestionFlags(cmd, questions)
+	cmd.Flags().SortFlags = false
 	return cmd
 }
 

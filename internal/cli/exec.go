@@ -8,6 +8,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/client"
+	"github.com/fumehood/fumehood/internal/policy"
 )
 
 const exitCodesHelp = `The exit code is the command's, or 128+n for signal n, 124 on a timeout, 125 if
@@ -92,6 +93,9 @@ CMD, an OCI image runs its own. With -d, the sandbox's id is printed.
 			}
 			if err := a.pullIfMissing(ctx, c, spec.Image); err != nil {
 				return err
+			}
+			if policy.IsAuto(&spec) {
+				spec.Tier = api.AutoTier
 			}
 			if err := sendModule(ctx, c, spec.Tier, &command); err != nil {
 				return err

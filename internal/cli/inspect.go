@@ -47,6 +47,7 @@ func statusRows(s api.Sandbox) [][]string {
 	add("state", s.State)
 	add("reason", s.Reason)
 	add("tier", s.Tier)
+	rows = append(rows, choiceRows(s.TierChoice)...)
 	add("image", s.Image)
 	add("user", s.User)
 	add("workdir", s.Workdir)

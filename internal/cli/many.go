@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/client"
+	"github.com/fumehood/fumehood/internal/policy"
 )
 
 // manyFlags describe many sandboxes that are alike, and a command for each.
@@ -42,6 +44,11 @@ func (a *app) prepareMany(cmd *cobra.Command, c *client.Client, f *manyFlags, ar
 		return spec, command, err
 	}
 	spec.Env, command.Env = command.Env, nil
+	if policy.IsAuto(&spec) && spec.Risk.Tool == "" && len(argv) > 0 { // the daemon sees only a create
+		if risk := (api.Risk{Scores: spec.Risk.Scores, Tool: path.Base(argv[0])}); policy.CheckRisk(risk, spec.Tier) == nil {
+			spec.Risk = risk
+		}
+	}
 	if _, err = f.network.prepare(cmd.Context(), c, &spec); err != nil {
 		return spec, command, err
 	}

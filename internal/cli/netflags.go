@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -69,6 +70,10 @@ func (f *policyFlags) read() (api.NetworkPolicy, error) {
 	file, err := policyfile.Read(f.file)
 	if err != nil {
 		return api.NetworkPolicy{}, err
+	}
+	if !reflect.ValueOf(file.Tiers).IsZero() {
+		return api.NetworkPolicy{}, api.Errorf(api.Invalid, "%s has a section for tiers, which only the daemon's policy can have", f.file).
+			WithHint("give it to 'fumehood serve --policy'; for one sandbox, use --tier, --distrust, --sensitivity or --complexity")
 	}
 	sum := file.Network
 	sum.Mode = cmp.Or(f.given.Mode, sum.Mode)

@@ -20,7 +20,8 @@ func addSpecFlags(cmd *cobra.Command, spec *api.Spec) {
 	flags.StringVar(&spec.Name, "name", "", "a `NAME` to use in place of the id")
 	flags.StringVar(&spec.Image, "image", "", "base, python, desktop, an OCI image's `REF`, snapshot:NAME, or host: this machine's programs, none of its data (default host)")
 	flags.StringVar(&spec.Pool, "pool", "", "claim a ready sandbox of the pool `NAME`, to which the other flags add")
-	flags.StringVar((*string)(&spec.Tier), "tier", "", "the `TIER` of isolation: native or gvisor (default native)")
+	flags.StringVar((*string)(&spec.Tier), "tier", "", "the `TIER` of isolation: native, gvisor, microvm, wasm, or auto to choose by scores (default native, or the operator's floor)")
+	addRiskFlags(cmd, &spec.Risk)
 	flags.Var(sizeLimit(&spec.Memory), "memory", "past this much memory a process is killed, such as 512m or 2g")
 	flags.Var(sizeLimit(&spec.MemorySoft), "memory-soft", "past this much, memory is reclaimed first")
 	flags.Var(limit(&spec.CPUs, "N", parseFraction), "cpus", "processors' worth of time, such as 2 or 0.5")
@@ -43,7 +44,7 @@ func addSpecFlags(cmd *cobra.Command, spec *api.Spec) {
 	flags.Var(sizeLimit(&spec.KeepFrames), "keep-frames", "how much of the newest screenshots the timeline keeps (default 256m)")
 	addBrowserFlags(flags, "browser-", &spec.Browser)
 
-	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor)))
+	completeFlag(cmd, "tier", oneOf(string(api.Native), string(api.GVisor), string(api.MicroVM), string(api.Wasm), string(api.AutoTier)))
 	completeFlag(cmd, "checkpoint", oneOf(string(api.EveryStep), "30s"))
 	completeFlag(cmd, "tool", oneOf(tool.Names()...))
 	completeFlag(cmd, "pool", completePools)

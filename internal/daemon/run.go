@@ -130,7 +130,11 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	if config.Recordings, err = har.OpenShelf(dir.Uploads()); err != nil {
 		return err
 	}
-	if config.Egress, err = openEgress(ctx, options.policy, config.Secrets); err != nil {
+	operators, err := readPolicy(options.policy)
+	if err != nil {
+		return err
+	}
+	if config.Egress, err = openEgress(ctx, options.policy, operators.Network, config.Secrets); err != nil {
 		return err
 	}
 	defer config.Egress.Close()
@@ -153,7 +157,7 @@ func serve(ctx context.Context, dir home.Dir, options *options, standing *standi
 	config.Sandboxes, err = sandbox.Open(ctx, sandbox.Config{
 		Home: dir, DB: db, Images: config.Images, Privilege: standing.Privilege, TenantDisk: options.tenantDisk, DiskReserve: options.diskReserve,
 		Egress: config.Egress, Recordings: config.Recordings, DesktopProgram: filepath.Join(filepath.Dir(guest), "fumehood-desktop"),
-		Gate: gate, Quotas: config.Quotas, Usage: ledger,
+		Gate: gate, Quotas: config.Quotas, Usage: ledger, Tiers: operators.Tiers,
 		Drivers: map[api.Tier]driver.Driver{
 			api.Wasm:    &wasm.Driver{Modules: config.Modules, Python: options.wasmPython, Root: standing.Privilege == store.Root, Shortage: gate.Shortage},
 			api.Native:  native.Driver{Keeper: sandboxKeeper},

@@ -35,16 +35,10 @@ func defaultMemory() api.Size {
 	return min(maxDefaultMemory, api.Size(info.Totalram)*api.Size(info.Unit)/2/api.MiB*api.MiB)
 }
 
-// admit checks a spec against the caller and this host, and fills in its
+// admit checks a spec, which has its tier, against this host, and fills in its
 // defaults. The warnings name those that the host cannot enforce.
-func (m *Manager) admit(ctx context.Context, caller policy.Caller, spec *api.Spec) (warnings []string, err error) {
-	if err := policy.CheckSpec(caller, spec); err != nil {
-		return nil, err
-	}
-	if spec.Network, err = policy.CleanMode(spec.Network); err != nil {
-		return nil, err
-	}
-	spec.Image, spec.Tier = cmp.Or(spec.Image, api.HostImage), cmp.Or(spec.Tier, api.Native)
+func (m *Manager) admit(ctx context.Context, spec *api.Spec) (warnings []string, err error) {
+	spec.Image = cmp.Or(spec.Image, api.HostImage)
 	completeDesktop(spec)
 	features, err := m.enforce(ctx, spec)
 	if err != nil {

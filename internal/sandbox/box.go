@@ -72,7 +72,7 @@ func (b *Box) Info() api.Sandbox {
 	return api.Sandbox{
 		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil && !b.status.Kept, Origin: b.Origin, Warm: b.Warm, User: b.Root.User, Workdir: b.Root.Workdir,
 		CreatedAt: b.CreatedAt, Startup: b.startup, Warnings: slices.Concat(b.Warnings, b.published.warnings()),
-		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt, LastCheckpoint: b.lastCheckpoint,
+		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt, LastCheckpoint: b.lastCheckpoint, TierChoice: b.Choice,
 	}
 }
 

@@ -23,6 +23,7 @@ type claim struct {
 	spec    api.Spec // as it was admitted
 	network egress.Settings
 	run     *runRecord
+	choice  *api.TierChoice
 }
 
 // bindSpec copies all that a claim can change in a running sandbox.
@@ -44,20 +45,21 @@ func fixedPart(spec api.Spec) string {
 
 // claim returns a sandbox of the pool that spec names. If none that waits can
 // become what is asked, it makes one in the same way.
-func (m *Manager) claim(ctx context.Context, caller policy.Caller, asked api.Spec, run *runRecord) (*Box, error) {
+func (m *Manager) claim(ctx context.Context, caller policy.Caller, asked api.Spec, as role) (*Box, error) {
 	p, err := m.findPool(caller, asked.Pool)
 	if err != nil {
 		return nil, err
 	}
 	spec := policy.Claim(p.Spec.Sandbox, asked)
-	if run != nil && asked.SleepAfter == 0 {
+	p.raiseClaim(&spec)
+	if as.Run != nil && asked.SleepAfter == 0 {
 		spec.SleepAfter = 0
 	}
-	draft, network, err := m.admitBox(ctx, caller, spec, nil)
+	draft, network, err := m.admitBox(ctx, caller, spec, as.command, nil)
 	if err != nil {
 		return nil, err
 	}
-	c := &claim{pool: p, caller: caller, spec: draft.Spec, network: network, run: run}
+	c := &claim{pool: p, caller: caller, spec: draft.Spec, network: network, run: as.Run, choice: draft.Choice}
 	if err := m.claimName(&draft.record); err != nil { // before a member is spent on it
 		return nil, err
 	}
@@ -67,6 +69,7 @@ func (m *Manager) claim(ctx context.Context, caller policy.Caller, asked api.Spe
 		return c.bind(ctx, b, true)
 	}
 	p.update(func() { p.lastClaim, p.cold = time.Now(), p.cold+1 })
+	spec.Tier, spec.Risk, spec.Limits = c.spec.Tier, api.Risk{}, c.spec.Limits // as they were chosen
 	b, err := p.prepare(ctx, caller, spec)
 	if err != nil {
 		return nil, err
@@ -163,7 +166,7 @@ func (c *claim) bind(ctx context.Context, b *Box, warm bool) (_ *Box, err error)
 	earlierEnv := b.environment(&api.Command{})
 	b.mu.Lock()
 	bindSpec(&b.Spec, &c.spec)
-	b.Member, b.Run, b.Warm, b.CreatedAt = nil, c.run, warm, time.Now().UTC()
+	b.Member, b.Run, b.Choice, b.Warm, b.CreatedAt = nil, c.run, c.choice, warm, time.Now().UTC()
 	b.frames.Limit = cmp.Or(b.Spec.KeepFrames, defaultKeepFrames)
 	b.mu.Unlock()
 	if err := m.claimName(&b.record); err != nil {

@@ -20,7 +20,7 @@ import (
 // Create makes a sandbox and starts it. On failure nothing of it is left.
 func (m *Manager) Create(ctx context.Context, caller policy.Caller, spec api.Spec) (*Box, error) {
 	began := time.Now()
-	b, err := m.create(ctx, caller, spec, nil)
+	b, err := m.create(ctx, caller, spec, role{})
 	if err == nil {
 		b.noteStartup(time.Since(began))
 	}
@@ -29,11 +29,11 @@ func (m *Manager) Create(ctx context.Context, caller policy.Caller, spec api.Spe
 
 func isCopy(mount api.Mount) bool { return mount.Mode == api.CopyOnWrite }
 
-func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spec, run *runRecord) (*Box, error) {
+func (m *Manager) create(ctx context.Context, caller policy.Caller, spec api.Spec, as role) (*Box, error) {
 	if spec.Pool != "" {
-		return m.claim(ctx, caller, spec, run)
+		return m.claim(ctx, caller, spec, as)
 	}
-	return m.createAs(ctx, caller, spec, role{Run: run})
+	return m.createAs(ctx, caller, spec, as)
 }
 
 func (m *Manager) createAs(ctx context.Context, caller policy.Caller, spec api.Spec, as role) (*Box, error) {
@@ -61,7 +61,7 @@ func (m *Manager) createAs(ctx context.Context, caller policy.Caller, spec api.S
 
 // createFrom takes no seed for a bare image. Any trees must be under a hold.
 func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api.Spec, as role, s *seed) (_ *Box, err error) {
-	b, network, err := m.admitBox(ctx, caller, spec, s)
+	b, network, err := m.admitBox(ctx, caller, spec, as.command, s)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 			return nil, err
 		}
 	}
-	b.role, b.log = as, timeline.New(b.logPath())
+	b.role, b.log = role{Run: as.Run, Member: as.Member}, timeline.New(b.logPath())
 	if b.pooled.Store(as.Member != nil); as.Member != nil {
 		as.Member.Fixed = fixedPart(b.Spec)
 	}
@@ -122,7 +122,7 @@ func (m *Manager) createFrom(ctx context.Context, caller policy.Caller, spec api
 }
 
 // admitBox decides about a new sandbox, and returns it with nothing made yet.
-func (m *Manager) admitBox(ctx context.Context, caller policy.Caller, spec api.Spec, s *seed) (_ *Box, network egress.Settings, err error) {
+func (m *Manager) admitBox(ctx context.Context, caller policy.Caller, spec api.Spec, command *api.Command, s *seed) (_ *Box, network egress.Settings, err error) {
 	var inherited *egress.Settings
 	if s != nil && s.parent != nil {
 		// A fork's cow mounts are copies already, and its presets mean what they did.
@@ -130,7 +130,17 @@ func (m *Manager) admitBox(ctx context.Context, caller policy.Caller, spec api.S
 	} else if len(spec.Hide) > 0 && len(spec.Mounts) == 0 {
 		return nil, network, api.Errorf(api.Invalid, "--hide is for the files of a mount, and there is none")
 	}
-	warnings, err := m.admit(ctx, caller, &spec)
+	if err := policy.CheckSpec(caller, &spec); err != nil {
+		return nil, network, err
+	}
+	if spec.Network, err = policy.CleanMode(spec.Network); err != nil {
+		return nil, network, err
+	}
+	choice, err := m.choose(ctx, caller, &spec, command, s)
+	if err != nil {
+		return nil, network, err
+	}
+	warnings, err := m.admit(ctx, &spec)
 	if err != nil {
 		return nil, network, err
 	}
@@ -144,7 +154,7 @@ func (m *Manager) admitBox(ctx context.Context, caller policy.Caller, spec api.S
 		warnings = append(warnings, "inside, localhost is the sandbox's own; for the host's, use --add-host host.test=127.0.0.1 --allow host.test:PORT")
 	}
 	spec.NetworkRules = api.NetworkRules{}
-	return m.newBox(record{ID: newID(), Tenant: caller.Tenant, Spec: spec, CreatedAt: time.Now().UTC(), Warnings: warnings}), network, nil
+	return m.newBox(record{ID: newID(), Tenant: caller.Tenant, Spec: spec, CreatedAt: time.Now().UTC(), Warnings: warnings, Choice: choice}), network, nil
 }
 
 func (b *Box) firstBoot(ctx context.Context, s *seed) error {

@@ -18,8 +18,9 @@ import (
 // healthLasts keeps frequent probes from each starting a sandbox.
 const healthLasts = 5 * time.Second
 
-// selfTester owns the sandboxes of self-tests. No token can name its tenant.
-var selfTester = policy.Caller{Tenant: "(self-test)"}
+// selfTester owns the sandboxes of self-tests. No token can name its tenant. It
+// is an admin so that it can try the tiers below the operator's floor.
+var selfTester = policy.Caller{Tenant: "(self-test)", Admin: true}
 
 type healthCheck struct {
 	mu  sync.Mutex
@@ -33,7 +34,7 @@ func (m *Manager) Healthy(context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if time.Since(h.at) > healthLasts {
-		_, h.err = m.selfTest(m.ctx, api.Native) // one caller's leaving must not decide it for all
+		_, h.err = m.selfTest(m.ctx, policy.DefaultTier(m.config.Tiers.Floor)) // one caller's leaving must not decide it for all
 		h.at = time.Now()
 	}
 	return h.err
@@ -71,20 +72,25 @@ func (m *Manager) Diagnose(ctx context.Context) api.Diagnosis {
 	diagnosis := api.Diagnosis{Version: api.Version, Kernel: unix.ByteSliceToString(kernel.Release[:]), Rootless: m.config.Privilege != store.Root}
 	diagnosis.Desktop = m.config.Images.HostDesktop()
 	for _, tier := range m.tiers() {
-		features, err := m.config.Drivers[tier].Probe(ctx)
-		report := api.TierReport{Tier: tier, Problem: features.Problem, Gates: features.Gates, Denials: features.Denials}
-		var startup time.Duration
-		// The second time is the usual one: the first may have to prepare the image.
-		for i := 0; i < 2 && err == nil && report.Problem == nil; i++ {
-			startup, err = m.selfTest(ctx, tier)
-		}
-		if failure := api.AsError(err); failure != nil {
-			report.Problem = &api.Lack{Cause: failure.Message, Fix: cmp.Or(failure.Hint, "see "+m.config.Home.Log()+" and dmesg")}
-		}
-		if report.Works = report.Problem == nil; report.Works {
-			report.StartMS = float64(startup.Microseconds()) / 1000
-		}
+		report, _ := m.diagnoseTier(ctx, tier)
 		diagnosis.Tiers = append(diagnosis.Tiers, report)
 	}
 	return diagnosis
+}
+
+func (m *Manager) diagnoseTier(ctx context.Context, tier api.Tier) (_ api.TierReport, caution string) {
+	features, err := m.config.Drivers[tier].Probe(ctx)
+	report := api.TierReport{Tier: tier, Problem: features.Problem, Gates: features.Gates, Denials: features.Denials}
+	var startup time.Duration
+	// The second time is the usual one: the first may have to prepare the image.
+	for i := 0; i < 2 && err == nil && report.Problem == nil; i++ {
+		startup, err = m.selfTest(ctx, tier)
+	}
+	if failure := api.AsError(err); failure != nil {
+		report.Problem = &api.Lack{Cause: failure.Message, Fix: cmp.Or(failure.Hint, "see "+m.config.Home.Log()+" and dmesg")}
+	}
+	if report.Works = report.Problem == nil; report.Works {
+		report.StartMS = float64(startup.Microseconds()) / 1000
+	}
+	return report, features.Caution
 }

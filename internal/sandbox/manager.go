@@ -31,6 +31,7 @@ type Config struct {
 	DB         *sql.DB
 	Images     *image.Library
 	Drivers    map[api.Tier]driver.Driver
+	Tiers      api.TierPolicy // clean
 	Egress     *egress.Proxy
 	Recordings *har.Shelf
 	Gate       *admission.Gate

@@ -115,8 +115,8 @@ func (m *Manager) allPools() []*pool {
 	return slices.Collect(maps.Values(m.pools))
 }
 
-// recoverPools comes after the sandboxes. A member that was not ready, or whose
-// pool has gone, is removed.
+// recoverPools comes after the sandboxes. A member that was not ready, whose
+// pool has gone or whose tier no longer suits it, is removed.
 func (m *Manager) recoverPools() error {
 	records, err := m.readPools()
 	if err != nil {
@@ -133,7 +133,7 @@ func (m *Manager) recoverPools() error {
 		if b.Member == nil {
 			continue
 		}
-		if p := byID[b.Member.Pool]; p != nil && b.isReady() {
+		if p := byID[b.Member.Pool]; p != nil && b.isReady() && p.suits(b) {
 			p.members = append(p.members, b)
 		} else if err := b.Remove(m.ctx); err != nil {
 			slog.Error("remove a pool's leftover", "sandbox", b.ID, "error", err)

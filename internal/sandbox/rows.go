@@ -24,7 +24,8 @@ type record struct {
 	CreatedAt time.Time  `json:"created_at"`
 	Warnings  []string   `json:"warnings,omitempty"`
 	role
-	Warm bool `json:"warm,omitempty"`
+	Warm   bool            `json:"warm,omitempty"`
+	Choice *api.TierChoice `json:"choice,omitempty"`
 
 	// Base lies over the image, for each volume. First is what its upper layers began as.
 	Base   map[string][]object.ID `json:"base,omitempty"`
@@ -36,6 +37,8 @@ type record struct {
 type role struct {
 	Run    *runRecord `json:"run,omitempty"` // set on a throwaway
 	Member *member    `json:"member,omitempty"`
+
+	command *api.Command // of a run, until its tier is chosen
 }
 
 type runRecord struct {

@@ -35,7 +35,7 @@ func (m *Manager) Run(ctx context.Context, caller policy.Caller, run api.Run, em
 		return errRunsStayAwake
 	}
 	b, earlier, err := m.runs.claim(ctx, name{caller.Tenant, run.IdempotencyKey}, func() (*Box, error) {
-		return m.create(ctx, caller, run.Sandbox, &runRecord{Key: run.IdempotencyKey, Background: run.Background})
+		return m.create(ctx, caller, run.Sandbox, role{Run: &runRecord{Key: run.IdempotencyKey, Background: run.Background}, command: &run.Command})
 	})
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (m *Manager) Run(ctx context.Context, caller policy.Caller, run api.Run, em
 	return b.attend(emit, func(emit Emit) error {
 		return b.Exec(ctx, run.Command, func(event api.Event) error {
 			if event.Started != nil {
-				event.Started.Warnings, event.Started.Ports = m.unwarned(b.Warnings), b.Spec.Ports
+				event.Started.Warnings, event.Started.Ports, event.Started.TierChoice = m.unwarned(b), b.Spec.Ports, b.Choice
 			}
 			return emit(event)
 		})
@@ -76,9 +76,11 @@ func (b *Box) awaitClient() {
 	b.removeIfAbandoned()
 }
 
-func (m *Manager) unwarned(warnings []string) (fresh []string) {
-	for _, warning := range warnings {
-		if _, given := m.warned.LoadOrStore(warning, true); !given {
+// unwarned returns the warnings that no run has had. A caution about a tier that
+// the caller did not name is given every time.
+func (m *Manager) unwarned(b *Box) (fresh []string) {
+	for _, warning := range b.Warnings {
+		if _, given := m.warned.LoadOrStore(warning, true); !given || (b.Choice != nil && warning == b.Choice.Caution) {
 			fresh = append(fresh, warning)
 		}
 	}

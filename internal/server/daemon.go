@@ -20,6 +20,7 @@ func (s *Server) daemonRoutes() {
 	produce(s, operation("POST /v1/daemon/stop", "stopDaemon", "Stop the daemon; sandboxes keep running (admin)"),
 		"application/json", schemaOf[api.Daemon](s), s.stopDaemon)
 	answer(s, operation("GET /v1/doctor", "diagnose", "Start a sandbox on each tier, and say what this machine lacks (admin)"), s.diagnose)
+	answer(s, operation("POST /v1/doctor/recommend", "recommend", "Name the tier for some needs, and time its start (admin)"), s.recommend)
 	setup := operation("POST /v1/microvm/setup", "setUpMicroVM", "Prepare the kernel of microVMs, from the body or else from apt (admin)")
 	answer(s, uploading(setup, "application/vnd.debian.binary-package"), s.setUpMicroVM)
 }
@@ -58,6 +59,13 @@ func (s *Server) diagnose(ctx context.Context, _ *struct{}) (api.Diagnosis, erro
 		return api.Diagnosis{}, err
 	}
 	return s.config.Sandboxes.Diagnose(ctx), nil
+}
+
+func (s *Server) recommend(ctx context.Context, in *struct{ Body api.Needs }) (api.Recommendation, error) {
+	if err := callerOf(ctx).NeedsAdmin("diagnosing the daemon's machine"); err != nil {
+		return api.Recommendation{}, err
+	}
+	return s.config.Sandboxes.Recommend(ctx, in.Body)
 }
 
 type setupInput struct {
