@@ -148,6 +148,7 @@ var faults = []struct {
 	{"network: &a\n  <<: *a", 2, "nested"},
 	{"\nfloor: gvisor", 2, "belongs under tiers |"},
 	{"tiers: gvisor", 1, "floor: gvisor"},
+	{"tiers:\n  floor:", 2, "empty"},
 	{"tiers:\n  floor: auto", 2, "not a tier"},
 	{"tiers:\n  tight_from: 0", 2, "above zero"},
 	{"tiers:\n  microvm_from: 17", 2, "1 to 16"},

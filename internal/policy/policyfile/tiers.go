@@ -3,6 +3,7 @@ package policyfile
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
@@ -18,7 +19,9 @@ func checkTiers(key string, value any) error {
 	var alone api.TierPolicy
 	switch key {
 	case "floor":
-		alone.Floor = value.(api.Tier)
+		if alone.Floor = value.(api.Tier); strings.TrimSpace(string(alone.Floor)) == "" { // as a template leaves it, with a variable unset
+			return invalid("floor is empty").WithHint("name a tier, or leave it out for none")
+		}
 	case "tight_from", "microvm_from":
 		alone.TightFrom = value.(int)
 	case "gvisor_from_distrust":
