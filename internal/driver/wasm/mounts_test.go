@@ -135,6 +135,7 @@ func TestOnlyPlainFilesOpen(t *testing.T) {
 		dir := m.TempDir()
 		must(m.T, errors.Join(unix.Mkfifo(dir+"/fifo", 0o666), unix.Mknod(dir+"/socket", unix.S_IFSOCK|0o666, 0)))
 		b := m.start(workspace(dir, api.Mount{Source: "/dev", Target: "/devices"}, api.Mount{Source: "/proc", Target: "/processes"}))
+		equal(m.T, b.ok("write /dev/null x")+b.ok("cat /dev/null"), "")
 		for _, line := range []string{"cat fifo", "write fifo x", "cat socket", "cat /devices/null", "cat /processes/self/environ"} {
 			b.fails(line, eAccess, "plain-files-only")
 		}

@@ -22,6 +22,7 @@ const (
 // WASI's kinds of file. It has none for a pipe.
 const (
 	kindUnknown = 0
+	kindDevice  = 2
 	kindFolder  = 3
 	kindFile    = 4
 	kindLink    = 7
@@ -39,6 +40,8 @@ const (
 
 func kindOf(mode uint32) byte {
 	switch mode & unix.S_IFMT {
+	case unix.S_IFCHR:
+		return kindDevice
 	case unix.S_IFDIR:
 		return kindFolder
 	case unix.S_IFREG:
@@ -52,7 +55,7 @@ func kindOf(mode uint32) byte {
 // file is what a descriptor of a module stands for.
 type file struct {
 	place
-	fd                 int // the host's, or -1 for a stream or a folder above the mounts
+	fd                 int // the host's, or -1 for a stream, /dev/null or a folder above the mounts
 	role               int
 	kind               byte
 	flags              uint16
@@ -184,6 +187,8 @@ func (p *Process) statFile(f *file, a args) (err error) {
 		err = unix.Fstat(f.fd, &stat)
 	} else if f.kind == kindFolder {
 		stat.Mode = unix.S_IFDIR
+	} else if f.kind == kindDevice {
+		stat.Mode = unix.S_IFCHR
 	}
 	p.putStat(a.u32(1), &stat)
 	return err

@@ -40,6 +40,9 @@ vectors:
 
 func (p *Process) read(f *file, a args) error {
 	return p.transfer(a, a.u32(3), func(piece []byte, done int64) (int, error) {
+		if f.kind == kindDevice {
+			return 0, nil
+		}
 		if f.role != roleStdin {
 			return unix.Read(f.fd, piece)
 		}
@@ -70,6 +73,9 @@ func (p *Process) readAt(f *file, a args) error {
 
 func (p *Process) write(f *file, a args) error {
 	return p.transfer(a, a.u32(3), func(piece []byte, _ int64) (int, error) {
+		if f.kind == kindDevice {
+			return len(piece), nil
+		}
 		if f.role == roleStdout || f.role == roleStderr {
 			p.Host.Print(f.role == roleStderr, piece)
 			return len(piece), nil

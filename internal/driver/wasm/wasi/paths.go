@@ -36,11 +36,15 @@ func (p *Process) open(a args) error {
 		return err
 	}
 	err = p.pinned(at, func(fd int) error { return p.reopen(f, fd, options) })
-	if errors.Is(err, unix.ENOENT) && p.View.leadsToMount(at.path) {
+	switch {
+	case !errors.Is(err, unix.ENOENT):
+	case at.path == nullDevice:
+		f.kind, err = kindDevice, nil
+	case p.View.leadsToMount(at.path):
 		if err = nil; f.writable {
 			err = unix.EISDIR
 		}
-	} else if errors.Is(err, unix.ENOENT) && options&(openCreate|openFolder) == openCreate {
+	case options&(openCreate|openFolder) == openCreate:
 		err = p.create(f)
 	}
 	if err != nil {
@@ -99,7 +103,9 @@ func (p *Process) stat(a args) error {
 	}
 	stat := unix.Stat_t{Mode: unix.S_IFDIR, Nlink: 1}
 	err = p.pinned(at, func(fd int) error { return unix.Fstat(fd, &stat) })
-	if err != nil && (!errors.Is(err, unix.ENOENT) || !p.View.leadsToMount(at.path)) {
+	if at.path == nullDevice {
+		stat.Mode = unix.S_IFCHR
+	} else if err != nil && (!errors.Is(err, unix.ENOENT) || !p.View.leadsToMount(at.path)) {
 		return err
 	}
 	p.putStat(a.u32(4), &stat)
@@ -158,6 +164,9 @@ func (p *Process) remove(a args, flags int) error {
 	at, err := p.locate(a.u32(0), a.u32(1), a.u32(2), 0)
 	if err != nil {
 		return err
+	}
+	if last := path.Base(string(p.at(a.u32(1), a.u32(2)))); last == "." || last == ".." {
+		return unix.EINVAL
 	}
 	return p.change(at, func(folder int, name string) error { return unix.Unlinkat(folder, name, flags) })
 }

@@ -16,6 +16,9 @@ const (
 	maxSteps = 512 // names in a path, with those of its links
 )
 
+// nullDevice is in no mount, and never opens the host's.
+const nullDevice = "/dev/null"
+
 // How a path is resolved.
 const (
 	followLast = 1 << iota // also WASI's flag for that
@@ -76,6 +79,9 @@ func (p *Process) meansAbsolute(name string) bool {
 // resolve follows links as a kernel would if the view were all there is. It only
 // decides: a link that appears later makes [Process.pin] fail.
 func (p *Process) resolve(name string, how uint32) (place, error) {
+	if path.Clean("/"+name) == nullDevice {
+		return place{path: nullDevice}, nil
+	}
 	current, rest := "/", strings.Split(name, "/")
 	for steps, links := 0, 0; len(rest) > 0; steps++ {
 		next := path.Join(current, rest[0])
