@@ -183,11 +183,12 @@ func (p *Process) setFlags(f *file, a args) (err error) {
 
 func (p *Process) statFile(f *file, a args) (err error) {
 	stat := unix.Stat_t{Nlink: 1}
-	if f.fd >= 0 {
+	switch {
+	case f.fd >= 0:
 		err = unix.Fstat(f.fd, &stat)
-	} else if f.kind == kindFolder {
+	case f.kind == kindFolder:
 		stat.Mode = unix.S_IFDIR
-	} else if f.kind == kindDevice {
+	case f.kind == kindDevice:
 		stat.Mode = unix.S_IFCHR
 	}
 	p.putStat(a.u32(1), &stat)
