@@ -128,12 +128,17 @@ func TestAHogIsRefusedMemoryAndGivesAllBack(t *testing.T) {
 	inBothLanguages(t, func(m module) {
 		b := m.start(driver.Spec{Limits: api.Limits{Memory: 32 * api.MiB}})
 		bystander := b.background("cat")
+		must(m.T, b.guest.Input(m.Context(), &wire.Input{Job: bystander, Data: []byte("x")}))
+		b.eventually("the bystander has all that it needs", func() bool {
+			outputs, _ := b.guest.Outputs(m.Context())
+			return outputs[bystander].Written > 0
+		})
 		r := b.do(b.command("hog 64"))
 		equal(m.T, r.Code != 0 && len(r.denials) == 1 && r.denials[0].Kind == api.DeniedMemory && r.denials[0].Rule == "memory=32MiB", true)
 		b.ok("hog 4")
 		must(m.T, b.Limit(m.Context(), api.Limits{Memory: 128 * api.MiB}))
 		b.ok("hog 64")
-		must(m.T, b.guest.Input(m.Context(), &wire.Input{Job: bystander, Close: true}))
+		must(m.T, b.guest.Input(m.Context(), &wire.Input{Job: bystander, Offset: 1, Close: true}))
 		equal(m.T, len(b.await(bystander).denials), 0)
 		equal(m.T, b.usage().Memory, 0)
 	})
