@@ -121,6 +121,8 @@ func TestAgentRetriesInOneLayerAndKeepsItsKeyOutAsRoot(t *testing.T) {
 	s.cli = s.with("OPENAI_API_KEY=" + key)
 	s.piping("real-value").ok("secret", "set", "TOKEN", "--host", "api.test")
 	mentions(t, s.try(runLine("leaky", "--env OPENAI_API_KEY")...).Stderr, "OPENAI_API_KEY", "--secret")
+	mentions(t, s.task(runLine("lent", "--sandbox "+s.line(words("create --env OPENAI_API_KEY")...))...).Reason, "has the model's key")
+	s.refuses(words("eval -m compatible/local --env OPENAI_API_KEY", folderOf(t, greetTask)), "has the model's key")
 	got := s.try(runLine("keyed", "--secret TOKEN --burst 2 --rate 0.2")...)
 	mentions(t, got.Stderr, "trying again in 2", "bottleneck", "failed after 1 steps", "401: bad key")
 	mentions(t, s.latest().System, api.Placeholder("TOKEN"))

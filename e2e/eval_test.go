@@ -156,6 +156,8 @@ func TestEvalOfOurLoopAsRoot(t *testing.T) {
 	mentions(t, keptOf(t, report, "greet", "trajectory.html"), "echo hello")
 	mentions(t, allEnded(t, greeter.evaluate(0, tasks, words("-m compatible/x --max-steps 1")...), eval.Failed, 1).Reason, "--max-steps")
 
+	greeter.refuses(words("eval -m compatible/x --max-cost 1", tasks), "needs a price")
+
 	refused := asking(modeltest.Script(modeltest.Reply{Status: http.StatusUnauthorized, Text: "bad key"}))
 	mentions(t, allEnded(t, refused.evaluate(1, tasks, words("-m compatible/x")...), eval.Errored, 1).Reason, "bad key")
 	equal(t, []string{fh.line("agent", "ls", "--json"), fh.line("snapshots", "--json")}, []string{"[]", "[]"})

@@ -64,11 +64,27 @@ func (s *Shelf) Begin(ctx context.Context, daemon *client.Client, order Order) (
 	})
 }
 
-func (t *Task) createSandbox(ctx context.Context, spec api.Spec, desktop bool) (api.Sandbox, error) {
+// Check refuses what [Shelf.Begin] would of any task with these settings, in a sandbox of spec.
+func (s *Shelf) Check(settings Settings, spec api.Spec) error {
+	var t Task
+	if err := s.equip(&t, settings.over(defaults)); err != nil {
+		return err
+	}
+	return t.keepKeyOutOf(spec)
+}
+
+func (t *Task) keepKeyOutOf(spec api.Spec) error {
 	for name, value := range spec.Env {
 		if t.scrub(value) != value {
-			return api.Sandbox{}, api.Errorf(api.Invalid, "the variable %s has the model's key, which must stay out of the sandbox", name).WithHint("give it with --secret")
+			return api.Errorf(api.Invalid, "the variable %s has the model's key, which must stay out of the sandbox", name).WithHint("give it with --secret")
 		}
+	}
+	return nil
+}
+
+func (t *Task) createSandbox(ctx context.Context, spec api.Spec, desktop bool) (api.Sandbox, error) {
+	if err := t.keepKeyOutOf(spec); err != nil {
+		return api.Sandbox{}, err
 	}
 	spec.Labels = maps.Collect(maps.All(spec.Labels))
 	spec.Labels["task"], spec.Checkpoint = cmp.Or(spec.Labels["task"], t.Name), cmp.Or(spec.Checkpoint, api.EveryStep)

@@ -57,7 +57,7 @@ func (t *Task) describe(ctx context.Context) (box api.Sandbox, started bool, err
 // connect readies a run of the task, and notes what has become of its sandbox since the last.
 func (t *Task) connect(ctx context.Context) error {
 	box, started, err := t.describe(ctx)
-	if err != nil {
+	if err := cmp.Or(err, t.keepKeyOutOf(box.Spec)); err != nil { // it may be a pool's, the user's, or of another model's task
 		return err
 	}
 	if t.Settings.has(DesktopTools) {

@@ -2,6 +2,7 @@ package agentcli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,8 +133,11 @@ func (e *evalCommand) prepare(ctx context.Context, c *client.Client, dir string,
 	if v.Spec, _, err = e.spec.Spec(ctx, c); err != nil {
 		return err
 	}
-	if _, ours := v.Agent.(eval.Loop); ours && v.Spec.Checkpoint == "" { // or it would take snapshots that outlive the sandbox
-		v.Spec.Checkpoint = api.EveryStep
+	if loop, ours := v.Agent.(eval.Loop); ours {
+		if err := loop.Shelf.Check(loop.Settings, v.Spec); err != nil { // now, and not in every run
+			return err
+		}
+		v.Spec.Checkpoint = cmp.Or(v.Spec.Checkpoint, api.EveryStep) // or it would take snapshots that outlive the sandbox
 	}
 	v.Daemon, v.Spec.Record, v.Progress = c, e.record, e.tell
 	return nil

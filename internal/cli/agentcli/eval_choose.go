@@ -1,7 +1,6 @@
 package agentcli
 
 import (
-	"os"
 	"os/exec"
 	"path"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/agent"
-	"github.com/fumehood/fumehood/internal/agent/model/vendors"
 	"github.com/fumehood/fumehood/internal/cli"
 	"github.com/fumehood/fumehood/internal/eval"
 	"github.com/fumehood/fumehood/internal/eval/task"
@@ -49,9 +47,6 @@ func (e *evalCommand) chooseAgent(argv []string) (eval.Agent, error) {
 }
 
 func (e *evalCommand) loop(settings agent.Settings) (eval.Agent, error) {
-	if _, _, err := vendors.Open(settings.Model, os.Getenv); err != nil { // now, and not in every run
-		return nil, err
-	}
 	shelf, err := openShelf()
 	return eval.Loop{Settings: settings, Shelf: shelf, Notice: func(task, text string) {
 		for line := range strings.SplitSeq(text, "\n") {
