@@ -153,3 +153,14 @@ func TestAgentTurnsReadOnlyAndThenRestartsItsSandboxAsRoot(t *testing.T) {
 	mentions(t, notes[len(notes)-1].Text, "restarted")
 	mentions(t, s.ok("timeline", done.Sandbox), "rollback")
 }
+
+func TestAgentKeepsAPromptThatItCouldNotYetGiveAsRoot(t *testing.T) {
+	s := agentTest(t, modeltest.Script(modeltest.Reply{Calls: slices.Concat(shellCall("echo 1").Calls, shellCall("echo 2").Calls)}))
+	s.task(runLine("amended", "--max-steps 1")...)
+	equal(t, s.task(words("agent resume amended --json", "Delete nothing.")...).State, agent.Stopped)
+	for range 2 {
+		s.task(words("agent resume amended --json --max-steps 9")...)
+		equal(t, len(s.entries("amended", trajectory.Prompt)), 2)
+	}
+	mentions(t, strings.Join(s.latest().Prompts, " "), "Delete nothing.")
+}

@@ -166,9 +166,7 @@ func (s *Shelf) Resume(daemon *client.Client, order Order) (_ *Task, err error) 
 	if err := s.equip(t, next.Settings); err != nil {
 		return nil, err
 	}
-	if order.Prompt != "" {
-		t.news = append(t.news, userPrompt(order.Prompt))
-	}
+	next.Prompt = order.Prompt
 	return t, t.store(&checkpoint{Start: &next})
 }
 
@@ -199,12 +197,9 @@ func (s *Shelf) Fork(ctx context.Context, daemon *client.Client, parent string, 
 			return fmt.Errorf("fork the sandbox at step %d: %w", step, err)
 		}
 		t.Sandbox, t.Owned = boxes[0].ID, true
-		next := &start{Settings: settings, Sandbox: t.Sandbox, Owned: true, Origin: fmt.Sprintf("%s@%d", parent, step)}
+		next := &start{Settings: settings, Sandbox: t.Sandbox, Owned: true, Origin: fmt.Sprintf("%s@%d", parent, step), Prompt: order.Prompt}
 		if err := t.store(&checkpoint{Start: next}); err != nil {
 			return err
-		}
-		if order.Prompt != "" {
-			t.news = append(t.news, userPrompt(order.Prompt))
 		}
 		if step > 0 {
 			t.note("The work goes on in a copy of the sandbox. " + processesGone)

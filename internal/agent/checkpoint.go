@@ -28,6 +28,8 @@ type start struct {
 	Sandbox  string   `json:"sandbox"`
 	Owned    bool     `json:"owned,omitempty"`  // the task made the sandbox, so it stops and removes it
 	Origin   string   `json:"origin,omitempty"` // of a fork: TASK@N
+	// Prompt is the user's with a resume or a fork. It waits until each call has its result.
+	Prompt string `json:"prompt,omitempty"`
 }
 
 type prompt struct {
@@ -83,7 +85,8 @@ type progress struct {
 	task, answer         string
 	spent                Spent
 
-	intent   *intent // of the next call, if it was begun
+	unsaid   []string // the user's prompts that the model is yet to get
+	intent   *intent  // of the next call, if it was begun
 	end      *end
 	snapshot string
 	picture  *model.Picture // the latest
@@ -101,10 +104,12 @@ func (p *progress) apply(c *checkpoint) {
 		if p.end != nil && p.end.State == Stopped { // whoever resumes it wants another try
 			p.cycles = cycles{}
 		}
-		p.start, p.end, p.garbled = *c.Start, nil, 0
+		if p.start, p.end, p.garbled = *c.Start, nil, 0; c.Start.Prompt != "" {
+			p.unsaid = append(p.unsaid, c.Start.Prompt)
+		}
 	case c.Prompt != nil:
 		if !c.Prompt.Own {
-			p.task, p.cycles = cmp.Or(p.task, c.Prompt.Text), cycles{}
+			p.task, p.cycles, p.unsaid = cmp.Or(p.task, c.Prompt.Text), cycles{}, p.unsaid[min(1, len(p.unsaid)):]
 		} else if c.Prompt.Warning {
 			p.cycles = cycles{warned: true}
 		}

@@ -36,6 +36,11 @@ func (t *Task) Run(ctx context.Context) (Summary, error) {
 
 	t.box = t.daemon.Box(t.Sandbox)
 	t.kit = tool.Kit{Box: t.box, MaxFile: t.Settings.MaxFile, MaxOutput: tool.DefaultMaxOutput}
+	var said []*prompt
+	for _, text := range t.unsaid {
+		said = append(said, userPrompt(text))
+	}
+	t.news = append(said, t.news...)
 	var err error
 	if !t.isDone() || len(t.news) > 0 {
 		err = t.connect(limited)
