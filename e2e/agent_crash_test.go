@@ -164,3 +164,20 @@ func TestAgentKeepsAPromptThatItCouldNotYetGiveAsRoot(t *testing.T) {
 	}
 	mentions(t, strings.Join(s.latest().Prompts, " "), "Delete nothing.")
 }
+
+func TestAgentKilledWhileItForksLeavesItsParentAloneAsRoot(t *testing.T) {
+	s := agentTest(t, modeltest.Script(shellCall("echo 1 >>log"), shellCall("echo 2 >>log")))
+	b := s.create()
+	s.task(runLine("parent", "--sandbox "+b.id)...)
+	snapshots, victim := len(b.snapshots()), make(chan *call, 1)
+	fork := s.through(func(http.ResponseWriter, *http.Request, func(http.ResponseWriter)) {
+		run := <-victim
+		run.signal(os.Kill)
+		run.wait()
+	}).start(words("agent fork parent @1 --name half")...)
+	victim <- fork
+	fork.wait()
+	s.refuses(words("agent resume half"), "fork again")
+	s.ok("agent", "rm", "half")
+	equal(t, []any{b.sh("cat log"), len(b.snapshots())}, []any{"1\n2", snapshots})
+}

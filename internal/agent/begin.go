@@ -33,6 +33,8 @@ type Order struct {
 	Spec    api.Spec
 }
 
+var errHalfForked = api.Errorf(api.Conflict, "the task ended before its fork of the sandbox was made").WithHint("remove it, and fork again")
+
 func userPrompt(text string) *prompt { return &prompt{Prompt: model.Prompt{Text: text}} }
 
 // Begin makes a task.
@@ -160,6 +162,8 @@ func (s *Shelf) Resume(daemon *client.Client, order Order) (_ *Task, err error) 
 	switch next.Settings = order.Settings.over(t.Settings); {
 	case t.task == "":
 		return nil, api.Errorf(api.Conflict, "the task ended before its prompt was stored").WithHint("remove it, and run it again")
+	case t.Inherited:
+		return nil, errHalfForked
 	case next.Settings.Model != t.Settings.Model || !slices.Equal(next.Settings.Tools, t.Settings.Tools):
 		return nil, api.Errorf(api.Invalid, "a task keeps its model and its tools").WithHint("fumehood agent fork %s @%d", t.Name, t.spent.Steps)
 	}
@@ -180,6 +184,9 @@ func (s *Shelf) Fork(ctx context.Context, daemon *client.Client, parent string, 
 	})
 	if err != nil {
 		return nil, err
+	}
+	if whole.Inherited {
+		return nil, errHalfForked
 	}
 	if step < 0 || step > whole.spent.Steps || whole.snapshot == "" {
 		return nil, api.Errorf(api.NotFound, "the task %s has %d steps, and no step %d", parent, whole.spent.Steps, step)
@@ -212,7 +219,7 @@ func (s *Shelf) Fork(ctx context.Context, daemon *client.Client, parent string, 
 func (t *Task) inherit(kept []*checkpoint, from *journal.Journal) error {
 	for _, c := range kept {
 		if c.Start != nil {
-			c.Start.Owned = false // or removing this task could remove the parent's sandbox
+			c.Start.Owned, c.Start.Inherited = false, true
 		}
 		if picture := cmp.Or(cmp.Or(c.Prompt, new(prompt)).Picture, cmp.Or(c.Result, new(result)).Picture); picture != nil {
 			data, err := from.Picture(picture.ID)

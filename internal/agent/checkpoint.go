@@ -28,6 +28,8 @@ type start struct {
 	Sandbox  string   `json:"sandbox"`
 	Owned    bool     `json:"owned,omitempty"`  // the task made the sandbox, so it stops and removes it
 	Origin   string   `json:"origin,omitempty"` // of a fork: TASK@N
+	// Inherited marks a fork's copy of its parent's start, whose sandbox is not the fork's to touch.
+	Inherited bool `json:"inherited,omitempty"`
 	// Prompt is the user's with a resume or a fork. It waits until each call has its result.
 	Prompt string `json:"prompt,omitempty"`
 }

@@ -157,7 +157,7 @@ func (s *Shelf) Remove(ctx context.Context, daemon *client.Client, name string) 
 	})
 	snapshots, err := daemon.Snapshots(ctx)
 	for _, snapshot := range snapshots {
-		if taken[snapshot.ID] && snapshot.Sandbox == own.Sandbox && strings.HasPrefix(snapshot.Name, snapshotPrefix) {
+		if taken[snapshot.ID] && snapshot.Sandbox == own.Sandbox && !own.Inherited && strings.HasPrefix(snapshot.Name, snapshotPrefix) {
 			err = errors.Join(err, daemon.RemoveSnapshot(ctx, snapshot.ID))
 		}
 	}
