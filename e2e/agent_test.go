@@ -136,11 +136,11 @@ func TestAgentRetriesInOneLayerAndKeepsItsKeyOutAsRoot(t *testing.T) {
 func TestAgentWaitsForAPersonAsRoot(t *testing.T) {
 	site := httpMock(t, "pay.test", nil)
 	s := agentTest(t, modeltest.Script(
-		modeltest.Do("write_file", args{"path": "a", "content": "denied"}), modeltest.Do("write_file", args{"path": "b", "content": "approved"}),
+		modeltest.Do("write_file", args{"path": "a", "content": `<denied> & \u003c`}), modeltest.Do("write_file", args{"path": "b", "content": "approved"}),
 		modeltest.Do("ask_person", args{"request": "Enter the code."}), shellCall("ls; curl -sS "+site.url("/"))))
 	run := s.start(append(runLine("asking", "--confirm files"), site.known("--ask", site.host())...)...)
 	first := s.awaitQuestion()
-	mentions(t, s.ok("approvals", first.ID), "write_file", `"denied"`)
+	mentions(t, s.ok("approvals", first.ID), "write_file", `"<denied> & \\u003c"`)
 	equal(t, s.box(first.Sandbox).sh("ls"), "")
 	mentions(t, s.ok("agent", "ls"), "running")
 	s.refuses(words("agent resume asking"), "another process")

@@ -47,7 +47,7 @@ func (t *Task) carryOut(ctx context.Context, call *model.Call) error {
 	}
 	begun := &intent{Key: rand.Text()}
 	if call.Confirm != "" { // no vendor takes any result for a call whose question was not approved
-		answer, err := t.askPerson(ctx, fmt.Sprintf("%s\nThe model wants to: %s %s", call.Confirm, call.Name, call.Args))
+		answer, err := t.askPerson(ctx, fmt.Sprintf("%s\nThe model wants to: %s %s", call.Confirm, call.Name, call.Input()))
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (t *Task) carryOut(ctx context.Context, call *model.Call) error {
 	case effect != looks && t.readOnly():
 		refused = refusal("Not carried out: the sandbox is having faults, so for now you can only look and read. Try again in a few steps.")
 	case effect != looks && slices.Contains(t.Settings.Confirm, set) && !begun.Approved:
-		answer, err := t.askPerson(ctx, fmt.Sprintf("The model wants to: %s %s", call.Name, call.Args))
+		answer, err := t.askPerson(ctx, fmt.Sprintf("The model wants to: %s %s", call.Name, call.Input()))
 		if err != nil {
 			return err
 		}

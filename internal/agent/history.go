@@ -101,7 +101,7 @@ func (h *history) fold(count int) {
 		}
 		for i, result := range turn.Results {
 			call := turn.Reply.Calls[i]
-			lines = append(lines, fmt.Sprintf("Called %s %s: %s", call.Name, brief(string(call.Args)), cmp.Or(brief(result.Text), "done")))
+			lines = append(lines, fmt.Sprintf("Called %s %s: %s", call.Name, brief(call.Input()), cmp.Or(brief(result.Text), "done")))
 		}
 	}
 	h.digest = tool.Lines(lines...)

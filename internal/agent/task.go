@@ -144,7 +144,7 @@ func (p *progress) entry(c *checkpoint) (e trajectory.Entry, shown bool) {
 		e.Kind, e.Step, e.Tool, e.Text, e.Failed, e.Denials, e.Snapshot = trajectory.Step, p.spent.Steps+1, call.Name, r.Text, r.Failed, r.Denials, r.Snapshot
 		e.DurationMS, picture = float64(r.Took.Microseconds())/1000, r.Picture
 		if call.Computer == nil || call.Mistake != "" {
-			e.Input = string(call.Args)
+			e.Input = call.Input()
 		} else {
 			e.Desktop, e.Browser, e.Detail = call.Computer.Desktop, call.Computer.Browser, call.Computer.Zoom != nil
 		}

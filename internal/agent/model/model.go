@@ -5,6 +5,7 @@ package model
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/fumehood/fumehood/api"
@@ -112,6 +113,12 @@ type Call struct {
 	// Confirm is the vendor's question, which a person must approve first.
 	Confirm string `json:"confirm,omitempty"`
 }
+
+// unescaper undoes what JSON encoders do for HTML's sake, and steps over an escaped backslash.
+var unescaper = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
+// Input returns the arguments for a person to read. They are still JSON.
+func (c *Call) Input() string { return unescaper.Replace(string(c.Args)) }
 
 // Computer is what a call does on the desktop, in the coordinates of the view.
 // The loop adds a settle and a screenshot, so a call for just that has nothing set.
