@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/fumehood/fumehood/internal/agent/model/modeltest"
 	"github.com/fumehood/fumehood/internal/eval"
@@ -160,6 +161,8 @@ func TestEvalOfOurLoopAsRoot(t *testing.T) {
 
 	refused := asking(modeltest.Script(modeltest.Reply{Status: http.StatusUnauthorized, Text: "bad key"}))
 	mentions(t, allEnded(t, refused.evaluate(1, tasks, words("-m compatible/x")...), eval.Errored, 1).Reason, "bad key")
+	busy := asking(modeltest.Script(modeltest.Reply{Status: http.StatusTooManyRequests, RetryAfter: time.Minute}))
+	mentions(t, allEnded(t, busy.evaluate(1, tasks, words("-m compatible/x --timeout 3s")...), eval.Errored, 1).Reason, "429")
 	equal(t, []string{fh.line("agent", "ls", "--json"), fh.line("snapshots", "--json")}, []string{"[]", "[]"})
 }
 

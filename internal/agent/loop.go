@@ -120,7 +120,11 @@ func (t *Task) ask(ctx context.Context) error {
 		Load: func(p *model.Picture) ([]byte, error) { return t.journal.Picture(p.ID) }}
 	var got *model.Reply
 	began := time.Now()
-	err := pace.Retry(ctx, judgeFault, t.tellOfRetry, func() (err error) {
+	retrying := func(err error, delay time.Duration) {
+		t.outage = errors.New(t.scrub(err.Error()))
+		t.tellOfRetry(err, delay)
+	}
+	err := pace.Retry(ctx, judgeFault, retrying, func() (err error) {
 		if err := t.awaitTurn(ctx); err != nil {
 			return err
 		}
@@ -134,6 +138,7 @@ func (t *Task) ask(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("ask %s: %w", t.Settings.Model, err)
 	}
+	t.outage = nil
 	if err := t.store(&checkpoint{Reply: &reply{Reply: *got, Model: t.Settings.Model, Cost: t.price.Of(got.Usage), Took: time.Since(began)}}); err != nil {
 		return err
 	}

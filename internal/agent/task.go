@@ -49,6 +49,7 @@ type Task struct {
 	wasReadOnly bool
 	restarts    int
 	toldOfRate  time.Time
+	outage      error
 }
 
 // Summary is how a task stands.
@@ -72,6 +73,9 @@ type Summary struct {
 
 // Close lets another process take the task up.
 func (t *Task) Close() { _ = t.lock.Unlock() }
+
+// Outage returns the fault of the model's server that a run was waiting out when it ended, or nil.
+func (t *Task) Outage() error { return t.outage }
 
 // Summary describes it.
 func (t *Task) Summary() Summary { return t.summary(true) }

@@ -33,6 +33,7 @@ type Work struct {
 	Effort
 	Answer  string
 	Trouble string // why it did not finish
+	Outage  error  // of its model's server, if it ended while waiting for that to pass
 }
 
 // Idle does nothing, and so shows that a checker can fail.

@@ -37,7 +37,7 @@ func (l Loop) Work(ctx context.Context, a Attempt) (work Work, err error) {
 	}
 	task.Notice = func(text string) { l.Notice(a.Task.Name, text) }
 	summary, err := task.Run(ctx)
-	work = Work{Effort: Effort{Steps: summary.Steps, Tokens: summary.Tokens, Cost: summary.Cost}, Answer: summary.Answer}
+	work = Work{Effort: Effort{Steps: summary.Steps, Tokens: summary.Tokens, Cost: summary.Cost}, Answer: summary.Answer, Outage: task.Outage()}
 	switch summary.State {
 	case agent.Failed:
 		err = errors.Join(err, errors.New(summary.Reason))

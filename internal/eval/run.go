@@ -146,7 +146,11 @@ func (r *run) attempt(ctx context.Context, box api.Sandbox) error {
 	var err error
 	began := time.Now()
 	r.work, err = r.Agent.Work(limited, attempt)
-	if r.work.Seconds = time.Since(began).Round(time.Millisecond).Seconds(); limited.Err() != nil {
+	r.work.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
+	if err == nil && r.work.Outage != nil {
+		return fmt.Errorf("the agent's time ran out while its model's server was failing: %w", r.work.Outage)
+	}
+	if limited.Err() != nil {
 		r.work.Trouble = fmt.Sprintf("the agent ran out of its %s", r.timeout())
 		return ctx.Err()
 	}
