@@ -119,6 +119,7 @@ type Sandbox struct {
 	Warnings  []string  `json:"warnings,omitempty" doc:"Defaults that this host cannot enforce."`
 
 	LastCheckpoint string `json:"last_checkpoint,omitempty" doc:"The id of the snapshot after the latest step that has ended since the daemon started."`
+	LastStep       int    `json:"last_step,omitempty" doc:"The latest step of its timeline that has begun."`
 }
 
 // Renewal sets a sandbox's remaining lifetime.

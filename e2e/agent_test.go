@@ -187,3 +187,19 @@ func TestAgentForksFromAStepAsRoot(t *testing.T) {
 	s.ok("agent", "rm", "parent")
 	s.holdsOnly(t)
 }
+
+func TestAgentsPageHasEachStepsChangesAndRequestsAsRoot(t *testing.T) {
+	site := httpMock(t, "news.test", nil)
+	s := agentTest(t, modeltest.Script(
+		shellCall("touch first; curl -s "+site.url("/$((6*7))")), modeltest.Do("write_file", args{"path": "second", "content": "x"}), shellCall("true")))
+	b := s.create(append(site.known("--allow", site.host()), "--checkpoint", "step")...)
+	b.sh("touch earlier")
+	s.task(runLine("paged", "--sandbox "+b.id)...)
+	s.task(words("agent fork paged @1 --json --name forked")...)
+	for _, task := range words("paged forked") {
+		lists := strings.Split(s.ok("agent", "show", task, "--html", "-"), "<summary>changes: 1<")
+		equal(t, len(lists), 3)
+		mentions(t, lists[1], "/workspace/first", "/42")
+		mentions(t, lists[2], "/workspace/second")
+	}
+}

@@ -154,7 +154,7 @@ func TestEvalOfOurLoopAsRoot(t *testing.T) {
 	if run := allEnded(t, report, eval.Passed, 2); run.Steps != 2 || run.Tokens == 0 {
 		t.Errorf("got %+v", run)
 	}
-	mentions(t, keptOf(t, report, "greet", "trajectory.html"), "echo hello")
+	mentions(t, keptOf(t, report, "greet", "trajectory.html"), "echo hello &gt;out", "changes: 1")
 	mentions(t, allEnded(t, greeter.evaluate(0, tasks, words("-m compatible/x --max-steps 1")...), eval.Failed, 1).Reason, "--max-steps")
 
 	greeter.refuses(words("eval -m compatible/x --max-cost 1", tasks), "needs a price")

@@ -13,6 +13,8 @@ import (
 type checkpoint struct {
 	At  time.Time     `json:"at"`
 	Ran time.Duration `json:"ran"` // the task's running time up to here
+	// Through is the latest step of the sandbox's own timeline that the run had seen.
+	Through int `json:"through,omitempty"`
 
 	Start  *start  `json:"start,omitempty"`
 	Prompt *prompt `json:"prompt,omitempty"`
@@ -91,6 +93,7 @@ type progress struct {
 	intent   *intent  // of the next call, if it was begun
 	end      *end
 	snapshot string
+	through  int            // of the latest prompt or result
 	picture  *model.Picture // the latest
 	garbled  int            // replies in a row
 	cycles   cycles
@@ -102,6 +105,9 @@ func (p *progress) apply(c *checkpoint) {
 	case c.Start != nil:
 		if next := c.Start.Settings; next.Model != p.Settings.Model || !slices.Equal(next.Tools, p.Settings.Tools) { // no vendor would take these turns
 			p.fold(len(p.turns))
+		}
+		if c.Start.Sandbox != p.Sandbox {
+			p.through = 0
 		}
 		if p.end != nil && p.end.State == Stopped { // whoever resumes it wants another try
 			p.cycles = cycles{}
@@ -116,6 +122,7 @@ func (p *progress) apply(c *checkpoint) {
 			p.cycles = cycles{warned: true}
 		}
 		p.addPrompt(c.Prompt)
+		p.through = c.Through
 		p.answer, p.snapshot, p.picture = "", cmp.Or(c.Prompt.Snapshot, p.snapshot), cmp.Or(c.Prompt.Picture, p.picture)
 	case c.Reply != nil:
 		p.addReply(&c.Reply.Reply)
@@ -133,7 +140,7 @@ func (p *progress) apply(c *checkpoint) {
 	case c.Result != nil:
 		p.cycles.add(p.nextCall(), &c.Result.Result)
 		p.addResult(c.Result.Result)
-		p.spent.Steps++
+		p.spent.Steps, p.through = p.spent.Steps+1, c.Through
 		p.intent, p.snapshot, p.picture = nil, c.Result.Snapshot, cmp.Or(c.Result.Picture, p.picture)
 	case c.End != nil:
 		p.end = c.End

@@ -48,7 +48,7 @@ func (t *Task) describe(ctx context.Context) (box api.Sandbox, started bool, err
 		}
 		return err
 	})
-	if err == nil && box.State == api.Paused {
+	if t.lastStep = box.LastStep; err == nil && box.State == api.Paused {
 		err = &end{Stopped, strings.TrimSuffix("its sandbox is paused: "+box.Reason, ": ")}
 	}
 	return box, started, err

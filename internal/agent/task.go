@@ -44,6 +44,7 @@ type Task struct {
 	box      client.Box
 	kit      tool.Kit
 	browsing bool
+	lastStep int // of the sandbox's timeline
 
 	health      pace.Health
 	wasReadOnly bool
@@ -98,7 +99,7 @@ func (p *progress) summary(name string, running bool) Summary {
 // store makes a checkpoint part of the task. What the task goes on with is what a
 // later process would read.
 func (t *Task) store(c *checkpoint) error {
-	c.At, c.Ran = time.Now().UTC(), max(t.clock.read(), t.spent.Time)
+	c.At, c.Ran, c.Through = time.Now().UTC(), max(t.clock.read(), t.spent.Time), t.lastStep
 	text, err := json.Marshal(c)
 	if err != nil {
 		return err
@@ -147,6 +148,7 @@ func (p *progress) entry(c *checkpoint) (e trajectory.Entry, shown bool) {
 		call, r := p.nextCall(), c.Result
 		e.Kind, e.Step, e.Tool, e.Text, e.Failed, e.Denials, e.Snapshot = trajectory.Step, p.spent.Steps+1, call.Name, r.Text, r.Failed, r.Denials, r.Snapshot
 		e.DurationMS, picture = float64(r.Took.Microseconds())/1000, r.Picture
+		e.Span = trajectory.Span{Sandbox: p.Sandbox, After: p.through, Through: c.Through}
 		if call.Computer == nil || call.Mistake != "" {
 			e.Input = call.Input()
 		} else {

@@ -44,7 +44,7 @@ func (l Loop) Work(ctx context.Context, a Attempt) (work Work, err error) {
 	case agent.Stopped:
 		work.Trouble = "the agent stopped: " + summary.Reason
 	}
-	if err := errors.Join(l.keepTrajectory(a), forget()); err != nil {
+	if err := errors.Join(l.keepTrajectory(context.WithoutCancel(ctx), a), forget()); err != nil {
 		a.Log.Linef("put the task away: %v", err)
 	}
 	return work, err
@@ -59,17 +59,19 @@ func (l Loop) settingsFor(box api.Sandbox) agent.Settings {
 	return settings
 }
 
-func (l Loop) keepTrajectory(a Attempt) error {
+func (l Loop) keepTrajectory(ctx context.Context, a Attempt) error {
 	summary, story, err := l.Shelf.Show(a.ID)
 	if err != nil {
 		return err
 	}
+	err = story.AddEffects(ctx, a.Daemon)
 	if story.Title = a.Task.Name; summary.Mask {
 		for i, entry := range story.Entries {
 			story.Entries[i] = trajectory.Mask(entry)
 		}
 	}
 	return errors.Join(
+		err,
 		writeWhole(filepath.Join(a.Dir, "trajectory.json"), jsonOf(story.Entries)),
 		writeWhole(filepath.Join(a.Dir, "trajectory.html"), story.WriteHTML),
 	)

@@ -65,6 +65,7 @@ func (b *Box) label() string { return cmp.Or(b.Spec.Name, b.ID) }
 
 // Info describes the sandbox as it is now.
 func (b *Box) Info() api.Sandbox {
+	lastStep := b.log.Last()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	spec := b.Spec
@@ -72,7 +73,7 @@ func (b *Box) Info() api.Sandbox {
 	return api.Sandbox{
 		ID: b.ID, Spec: spec, Tenant: b.Tenant, Throwaway: b.Run != nil && !b.status.Kept, Origin: b.Origin, Warm: b.Warm, User: b.Root.User, Workdir: b.Root.Workdir,
 		CreatedAt: b.CreatedAt, Startup: b.startup, Warnings: slices.Concat(b.Warnings, b.published.warnings()),
-		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt, LastCheckpoint: b.lastCheckpoint,
+		State: b.status.State, Reason: b.status.Reason, ExpiresAt: b.status.ExpiresAt, LastCheckpoint: b.lastCheckpoint, LastStep: lastStep,
 	}
 }
 

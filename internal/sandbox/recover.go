@@ -90,15 +90,15 @@ func (b *Box) recover(ctx context.Context, stored status, machine driver.Machine
 		errs = append(errs, b.store(stored))
 	}
 	errs = append(errs, b.sweepMemory())
+	log, err := timeline.Open(b.logPath())
+	if b.log = log; err != nil {
+		b.log = timeline.Unreadable(err)
+	}
 	m.publish(b)
 	if machine != nil {
 		features, err := m.config.Drivers[b.Spec.Tier].Probe(ctx)
 		errs = append(errs, err, b.adopt(machine, features, nil).attachNetwork())
 		b.republishPorts()
-	}
-	log, err := timeline.Open(b.logPath())
-	if b.log = log; err != nil {
-		b.log = timeline.Unreadable(err)
 	}
 	switch {
 	case !stored.ExpiresAt.IsZero() && time.Now().After(stored.ExpiresAt):

@@ -55,6 +55,26 @@ func OfSandbox(ctx context.Context, box client.Box) (*Trajectory, error) {
 	return t, nil
 }
 
+// AddEffects gives a task's steps their changes and requests, from the sandboxes that are still there.
+func (t *Trajectory) AddEffects(ctx context.Context, daemon *client.Client) error {
+	timelines := map[string][]api.Step{}
+	for i := range t.Entries {
+		entry, span := &t.Entries[i], t.Entries[i].Span
+		if _, known := timelines[span.Sandbox]; !known && span.Sandbox != "" {
+			steps, err := daemon.Box(span.Sandbox).Timeline(ctx)
+			if timelines[span.Sandbox] = steps; err != nil && !errors.Is(err, api.NotFound) {
+				return err
+			}
+		}
+		for _, step := range timelines[span.Sandbox] {
+			if span.After < step.Step && step.Step <= span.Through {
+				entry.Changes, entry.Requests = append(entry.Changes, step.Changes...), append(entry.Requests, step.Network...)
+			}
+		}
+	}
+	return nil
+}
+
 // entriesOf returns one for the step, and another for each picture past its first.
 func entriesOf(step api.Step, screen api.Resolution) []Entry {
 	entries := []Entry{{

@@ -41,9 +41,16 @@ type Entry struct {
 	Picture  string              `json:"picture,omitempty"` // the id of the screen after it
 	Detail   bool                `json:"detail,omitempty"`  // the picture is of a part of the screen, or of a page
 	Snapshot string              `json:"snapshot,omitempty"`
+	Span     Span                `json:"-"`
 
 	Usage *model.Usage `json:"usage,omitempty"`
 	Cost  *float64     `json:"cost,omitempty"` // in dollars, if the model has a price
+}
+
+// Span is the steps of a sandbox's timeline that one of a task's became.
+type Span struct {
+	Sandbox        string
+	After, Through int
 }
 
 // Trajectory is all of one.

@@ -62,6 +62,12 @@ func (a agentCommands) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if page != "" {
+				addEffects := a.WithClient(func(ctx context.Context, c *client.Client, _ []string) error { return story.AddEffects(ctx, c) })
+				if err := addEffects(cmd, nil); err != nil {
+					a.Notef("warning: the page lacks the steps' changes and requests: %v", err)
+				}
+			}
 			summary.Mask = summary.Mask || mask
 			if summary = masked(summary); summary.Mask {
 				story.Facts = summary.Facts()
