@@ -8,7 +8,6 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/agent"
-	"github.com/fumehood/fumehood/internal/agent/trajectory"
 )
 
 // unattended are the tools that need no person.
@@ -66,9 +65,7 @@ func (l Loop) keepTrajectory(ctx context.Context, a Attempt) error {
 	}
 	err = story.AddEffects(ctx, a.Daemon)
 	if story.Title = a.Task.Name; summary.Mask {
-		for i, entry := range story.Entries {
-			story.Entries[i] = trajectory.Mask(entry)
-		}
+		story.Mask()
 	}
 	return errors.Join(
 		err,

@@ -53,6 +53,12 @@ func Mask(e Entry) Entry {
 	return e
 }
 
+// Mask applies [Mask] to each entry, and [MaskText] to the facts.
+func (t *Trajectory) Mask() {
+	t.Entries = edited(t.Entries, func(e *Entry) { *e = Mask(*e) })
+	t.Facts = edited(t.Facts, func(fact *[2]string) { fact[1] = MaskText(fact[1]) })
+}
+
 // edited returns a copy of a list, in which edit has had each item.
 func edited[T any](list []T, edit func(*T)) []T {
 	list = slices.Clone(list)

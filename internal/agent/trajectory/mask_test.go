@@ -102,3 +102,10 @@ func TestMaskedArgumentsStayJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestMaskingATrajectoryCoversItsFacts(t *testing.T) {
+	story := &Trajectory{Facts: [][2]string{{"state", "stopped: the model refused: ann@example.com"}}, Entries: []Entry{{Text: "ann@example.com"}}}
+	if story.Mask(); strings.Contains(story.Facts[0][1]+story.Entries[0].Text, "ann@") {
+		t.Errorf("got %+v", story)
+	}
+}

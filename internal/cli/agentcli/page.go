@@ -21,9 +21,7 @@ func TimelinePage(kit cli.Kit) *cobra.Command {
 			return err
 		}
 		if *mask || os.Getenv("FUMEHOOD_MASK") == "1" {
-			for i, entry := range story.Entries {
-				story.Entries[i] = trajectory.Mask(entry)
-			}
+			story.Mask()
 		}
 		return agentCommands{kit}.savePage(args[1], story)
 	})

@@ -70,10 +70,7 @@ func (a agentCommands) showCommand() *cobra.Command {
 			}
 			summary.Mask = summary.Mask || mask
 			if summary = masked(summary); summary.Mask {
-				story.Facts = summary.Facts()
-				for i, entry := range story.Entries {
-					story.Entries[i] = trajectory.Mask(entry)
-				}
+				story.Mask()
 			}
 			if page != "" {
 				return a.savePage(page, story)
