@@ -127,6 +127,7 @@ type Sandbox struct {
 	TierChoice *TierChoice `json:"tier_choice,omitempty" doc:"Why it has its tier, if scores or the operator's floor decided that."`
 
 	LastCheckpoint string `json:"last_checkpoint,omitempty" doc:"The id of the snapshot after the latest step that has ended since the daemon started."`
+	LastStep       int    `json:"last_step,omitempty" doc:"The latest step of its timeline that has begun."`
 }
 
 // Renewal sets a sandbox's remaining lifetime.

@@ -121,6 +121,8 @@ func TestAgentRetriesInOneLayerAndKeepsItsKeyOutAsRoot(t *testing.T) {
 	s.cli = s.with("OPENAI_API_KEY=" + key)
 	s.piping("real-value").ok("secret", "set", "TOKEN", "--host", "api.test")
 	mentions(t, s.try(runLine("leaky", "--env OPENAI_API_KEY")...).Stderr, "OPENAI_API_KEY", "--secret")
+	mentions(t, s.task(runLine("lent", "--sandbox "+s.line(words("create --env OPENAI_API_KEY")...))...).Reason, "has the model's key")
+	s.refuses(words("eval -m compatible/local --env OPENAI_API_KEY", folderOf(t, greetTask)), "has the model's key")
 	got := s.try(runLine("keyed", "--secret TOKEN --burst 2 --rate 0.2")...)
 	mentions(t, got.Stderr, "trying again in 2", "bottleneck", "failed after 1 steps", "401: bad key")
 	mentions(t, s.latest().System, api.Placeholder("TOKEN"))
@@ -134,11 +136,11 @@ func TestAgentRetriesInOneLayerAndKeepsItsKeyOutAsRoot(t *testing.T) {
 func TestAgentWaitsForAPersonAsRoot(t *testing.T) {
 	site := httpMock(t, "pay.test", nil)
 	s := agentTest(t, modeltest.Script(
-		modeltest.Do("write_file", args{"path": "a", "content": "denied"}), modeltest.Do("write_file", args{"path": "b", "content": "approved"}),
+		modeltest.Do("write_file", args{"path": "a", "content": `<denied> & \u003c`}), modeltest.Do("write_file", args{"path": "b", "content": "approved"}),
 		modeltest.Do("ask_person", args{"request": "Enter the code."}), shellCall("ls; curl -sS "+site.url("/"))))
 	run := s.start(append(runLine("asking", "--confirm files"), site.known("--ask", site.host())...)...)
 	first := s.awaitQuestion()
-	mentions(t, s.ok("approvals", first.ID), "write_file", `"denied"`)
+	mentions(t, s.ok("approvals", first.ID), "write_file", `"<denied> & \\u003c"`)
 	equal(t, s.box(first.Sandbox).sh("ls"), "")
 	mentions(t, s.ok("agent", "ls"), "running")
 	s.refuses(words("agent resume asking"), "another process")
@@ -184,4 +186,20 @@ func TestAgentForksFromAStepAsRoot(t *testing.T) {
 	mentions(t, s.ok("agent", "ls"), "parent", "failed")
 	s.ok("agent", "rm", "parent")
 	s.holdsOnly(t)
+}
+
+func TestAgentsPageHasEachStepsChangesAndRequestsAsRoot(t *testing.T) {
+	site := httpMock(t, "news.test", nil)
+	s := agentTest(t, modeltest.Script(
+		shellCall("touch first; curl -s "+site.url("/$((6*7))")), modeltest.Do("write_file", args{"path": "second", "content": "x"}), shellCall("true")))
+	b := s.create(append(site.known("--allow", site.host()), "--checkpoint", "step")...)
+	b.sh("touch earlier")
+	s.task(runLine("paged", "--sandbox "+b.id)...)
+	s.task(words("agent fork paged @1 --json --name forked")...)
+	for _, task := range words("paged forked") {
+		lists := strings.Split(s.ok("agent", "show", task, "--html", "-"), "<summary>changes: 1<")
+		equal(t, len(lists), 3)
+		mentions(t, lists[1], "/workspace/first", "/42")
+		mentions(t, lists[2], "/workspace/second")
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/fumehood/fumehood/internal/agent/model/modeltest"
 	"github.com/fumehood/fumehood/internal/eval"
@@ -153,11 +154,15 @@ func TestEvalOfOurLoopAsRoot(t *testing.T) {
 	if run := allEnded(t, report, eval.Passed, 2); run.Steps != 2 || run.Tokens == 0 {
 		t.Errorf("got %+v", run)
 	}
-	mentions(t, keptOf(t, report, "greet", "trajectory.html"), "echo hello")
+	mentions(t, keptOf(t, report, "greet", "trajectory.html"), "echo hello &gt;out", "changes: 1")
 	mentions(t, allEnded(t, greeter.evaluate(0, tasks, words("-m compatible/x --max-steps 1")...), eval.Failed, 1).Reason, "--max-steps")
+
+	greeter.refuses(words("eval -m compatible/x --max-cost 1", tasks), "needs a price")
 
 	refused := asking(modeltest.Script(modeltest.Reply{Status: http.StatusUnauthorized, Text: "bad key"}))
 	mentions(t, allEnded(t, refused.evaluate(1, tasks, words("-m compatible/x")...), eval.Errored, 1).Reason, "bad key")
+	busy := asking(modeltest.Script(modeltest.Reply{Status: http.StatusTooManyRequests, RetryAfter: time.Minute}))
+	mentions(t, allEnded(t, busy.evaluate(1, tasks, words("-m compatible/x --timeout 3s")...), eval.Errored, 1).Reason, "429")
 	equal(t, []string{fh.line("agent", "ls", "--json"), fh.line("snapshots", "--json")}, []string{"[]", "[]"})
 }
 

@@ -33,6 +33,8 @@ type Order struct {
 	Spec    api.Spec
 }
 
+var errHalfForked = api.Errorf(api.Conflict, "the task ended before its fork of the sandbox was made").WithHint("remove it, and fork again")
+
 func userPrompt(text string) *prompt { return &prompt{Prompt: model.Prompt{Text: text}} }
 
 // Begin makes a task.
@@ -64,11 +66,27 @@ func (s *Shelf) Begin(ctx context.Context, daemon *client.Client, order Order) (
 	})
 }
 
-func (t *Task) createSandbox(ctx context.Context, spec api.Spec, desktop bool) (api.Sandbox, error) {
+// Check refuses what [Shelf.Begin] would of any task with these settings, in a sandbox of spec.
+func (s *Shelf) Check(settings Settings, spec api.Spec) error {
+	var t Task
+	if err := s.equip(&t, settings.over(defaults)); err != nil {
+		return err
+	}
+	return t.keepKeyOutOf(spec)
+}
+
+func (t *Task) keepKeyOutOf(spec api.Spec) error {
 	for name, value := range spec.Env {
 		if t.scrub(value) != value {
-			return api.Sandbox{}, api.Errorf(api.Invalid, "the variable %s has the model's key, which must stay out of the sandbox", name).WithHint("give it with --secret")
+			return api.Errorf(api.Invalid, "the variable %s has the model's key, which must stay out of the sandbox", name).WithHint("give it with --secret")
 		}
+	}
+	return nil
+}
+
+func (t *Task) createSandbox(ctx context.Context, spec api.Spec, desktop bool) (api.Sandbox, error) {
+	if err := t.keepKeyOutOf(spec); err != nil {
+		return api.Sandbox{}, err
 	}
 	spec.Labels = maps.Collect(maps.All(spec.Labels))
 	spec.Labels["task"], spec.Checkpoint = cmp.Or(spec.Labels["task"], t.Name), cmp.Or(spec.Checkpoint, api.EveryStep)
@@ -144,15 +162,15 @@ func (s *Shelf) Resume(daemon *client.Client, order Order) (_ *Task, err error) 
 	switch next.Settings = order.Settings.over(t.Settings); {
 	case t.task == "":
 		return nil, api.Errorf(api.Conflict, "the task ended before its prompt was stored").WithHint("remove it, and run it again")
+	case t.Inherited:
+		return nil, errHalfForked
 	case next.Settings.Model != t.Settings.Model || !slices.Equal(next.Settings.Tools, t.Settings.Tools):
 		return nil, api.Errorf(api.Invalid, "a task keeps its model and its tools").WithHint("fumehood agent fork %s @%d", t.Name, t.spent.Steps)
 	}
 	if err := s.equip(t, next.Settings); err != nil {
 		return nil, err
 	}
-	if order.Prompt != "" {
-		t.news = append(t.news, userPrompt(order.Prompt))
-	}
+	next.Prompt = order.Prompt
 	return t, t.store(&checkpoint{Start: &next})
 }
 
@@ -166,6 +184,9 @@ func (s *Shelf) Fork(ctx context.Context, daemon *client.Client, parent string, 
 	})
 	if err != nil {
 		return nil, err
+	}
+	if whole.Inherited {
+		return nil, errHalfForked
 	}
 	if step < 0 || step > whole.spent.Steps || whole.snapshot == "" {
 		return nil, api.Errorf(api.NotFound, "the task %s has %d steps, and no step %d", parent, whole.spent.Steps, step)
@@ -183,12 +204,9 @@ func (s *Shelf) Fork(ctx context.Context, daemon *client.Client, parent string, 
 			return fmt.Errorf("fork the sandbox at step %d: %w", step, err)
 		}
 		t.Sandbox, t.Owned = boxes[0].ID, true
-		next := &start{Settings: settings, Sandbox: t.Sandbox, Owned: true, Origin: fmt.Sprintf("%s@%d", parent, step)}
+		next := &start{Settings: settings, Sandbox: t.Sandbox, Owned: true, Origin: fmt.Sprintf("%s@%d", parent, step), Prompt: order.Prompt}
 		if err := t.store(&checkpoint{Start: next}); err != nil {
 			return err
-		}
-		if order.Prompt != "" {
-			t.news = append(t.news, userPrompt(order.Prompt))
 		}
 		if step > 0 {
 			t.note("The work goes on in a copy of the sandbox. " + processesGone)
@@ -201,7 +219,7 @@ func (s *Shelf) Fork(ctx context.Context, daemon *client.Client, parent string, 
 func (t *Task) inherit(kept []*checkpoint, from *journal.Journal) error {
 	for _, c := range kept {
 		if c.Start != nil {
-			c.Start.Owned = false // or removing this task could remove the parent's sandbox
+			c.Start.Owned, c.Start.Inherited = false, true
 		}
 		if picture := cmp.Or(cmp.Or(c.Prompt, new(prompt)).Picture, cmp.Or(c.Result, new(result)).Picture); picture != nil {
 			data, err := from.Picture(picture.ID)

@@ -13,6 +13,8 @@ import (
 type checkpoint struct {
 	At  time.Time     `json:"at"`
 	Ran time.Duration `json:"ran"` // the task's running time up to here
+	// Through is the latest step of the sandbox's own timeline that the run had seen.
+	Through int `json:"through,omitempty"`
 
 	Start  *start  `json:"start,omitempty"`
 	Prompt *prompt `json:"prompt,omitempty"`
@@ -28,6 +30,10 @@ type start struct {
 	Sandbox  string   `json:"sandbox"`
 	Owned    bool     `json:"owned,omitempty"`  // the task made the sandbox, so it stops and removes it
 	Origin   string   `json:"origin,omitempty"` // of a fork: TASK@N
+	// Inherited marks a fork's copy of its parent's start, whose sandbox is not the fork's to touch.
+	Inherited bool `json:"inherited,omitempty"`
+	// Prompt is the user's with a resume or a fork. It waits until each call has its result.
+	Prompt string `json:"prompt,omitempty"`
 }
 
 type prompt struct {
@@ -83,9 +89,11 @@ type progress struct {
 	task, answer         string
 	spent                Spent
 
-	intent   *intent // of the next call, if it was begun
+	unsaid   []string // the user's prompts that the model is yet to get
+	intent   *intent  // of the next call, if it was begun
 	end      *end
 	snapshot string
+	through  int            // of the latest prompt or result
 	picture  *model.Picture // the latest
 	garbled  int            // replies in a row
 	cycles   cycles
@@ -98,17 +106,23 @@ func (p *progress) apply(c *checkpoint) {
 		if next := c.Start.Settings; next.Model != p.Settings.Model || !slices.Equal(next.Tools, p.Settings.Tools) { // no vendor would take these turns
 			p.fold(len(p.turns))
 		}
+		if c.Start.Sandbox != p.Sandbox {
+			p.through = 0
+		}
 		if p.end != nil && p.end.State == Stopped { // whoever resumes it wants another try
 			p.cycles = cycles{}
 		}
-		p.start, p.end, p.garbled = *c.Start, nil, 0
+		if p.start, p.end, p.garbled = *c.Start, nil, 0; c.Start.Prompt != "" {
+			p.unsaid = append(p.unsaid, c.Start.Prompt)
+		}
 	case c.Prompt != nil:
 		if !c.Prompt.Own {
-			p.task, p.cycles = cmp.Or(p.task, c.Prompt.Text), cycles{}
+			p.task, p.cycles, p.unsaid = cmp.Or(p.task, c.Prompt.Text), cycles{}, p.unsaid[min(1, len(p.unsaid)):]
 		} else if c.Prompt.Warning {
 			p.cycles = cycles{warned: true}
 		}
 		p.addPrompt(c.Prompt)
+		p.through = c.Through
 		p.answer, p.snapshot, p.picture = "", cmp.Or(c.Prompt.Snapshot, p.snapshot), cmp.Or(c.Prompt.Picture, p.picture)
 	case c.Reply != nil:
 		p.addReply(&c.Reply.Reply)
@@ -126,7 +140,7 @@ func (p *progress) apply(c *checkpoint) {
 	case c.Result != nil:
 		p.cycles.add(p.nextCall(), &c.Result.Result)
 		p.addResult(c.Result.Result)
-		p.spent.Steps++
+		p.spent.Steps, p.through = p.spent.Steps+1, c.Through
 		p.intent, p.snapshot, p.picture = nil, c.Result.Snapshot, cmp.Or(c.Result.Picture, p.picture)
 	case c.End != nil:
 		p.end = c.End

@@ -44,11 +44,13 @@ type Task struct {
 	box      client.Box
 	kit      tool.Kit
 	browsing bool
+	lastStep int // of the sandbox's timeline
 
 	health      pace.Health
 	wasReadOnly bool
 	restarts    int
 	toldOfRate  time.Time
+	outage      error
 }
 
 // Summary is how a task stands.
@@ -73,6 +75,9 @@ type Summary struct {
 // Close lets another process take the task up.
 func (t *Task) Close() { _ = t.lock.Unlock() }
 
+// Outage returns the fault of the model's server that a run was waiting out when it ended, or nil.
+func (t *Task) Outage() error { return t.outage }
+
 // Summary describes it.
 func (t *Task) Summary() Summary { return t.summary(true) }
 
@@ -94,7 +99,7 @@ func (p *progress) summary(name string, running bool) Summary {
 // store makes a checkpoint part of the task. What the task goes on with is what a
 // later process would read.
 func (t *Task) store(c *checkpoint) error {
-	c.At, c.Ran = time.Now().UTC(), max(t.clock.read(), t.spent.Time)
+	c.At, c.Ran, c.Through = time.Now().UTC(), max(t.clock.read(), t.spent.Time), t.lastStep
 	text, err := json.Marshal(c)
 	if err != nil {
 		return err
@@ -143,8 +148,9 @@ func (p *progress) entry(c *checkpoint) (e trajectory.Entry, shown bool) {
 		call, r := p.nextCall(), c.Result
 		e.Kind, e.Step, e.Tool, e.Text, e.Failed, e.Denials, e.Snapshot = trajectory.Step, p.spent.Steps+1, call.Name, r.Text, r.Failed, r.Denials, r.Snapshot
 		e.DurationMS, picture = float64(r.Took.Microseconds())/1000, r.Picture
+		e.Span = trajectory.Span{Sandbox: p.Sandbox, After: p.through, Through: c.Through}
 		if call.Computer == nil || call.Mistake != "" {
-			e.Input = string(call.Args)
+			e.Input = call.Input()
 		} else {
 			e.Desktop, e.Browser, e.Detail = call.Computer.Desktop, call.Computer.Browser, call.Computer.Zoom != nil
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/agent"
-	"github.com/fumehood/fumehood/internal/agent/trajectory"
 )
 
 // unattended are the tools that need no person.
@@ -37,14 +36,14 @@ func (l Loop) Work(ctx context.Context, a Attempt) (work Work, err error) {
 	}
 	task.Notice = func(text string) { l.Notice(a.Task.Name, text) }
 	summary, err := task.Run(ctx)
-	work = Work{Effort: Effort{Steps: summary.Steps, Tokens: summary.Tokens, Cost: summary.Cost}, Answer: summary.Answer}
+	work = Work{Effort: Effort{Steps: summary.Steps, Tokens: summary.Tokens, Cost: summary.Cost}, Answer: summary.Answer, Outage: task.Outage()}
 	switch summary.State {
 	case agent.Failed:
 		err = errors.Join(err, errors.New(summary.Reason))
 	case agent.Stopped:
 		work.Trouble = "the agent stopped: " + summary.Reason
 	}
-	if err := errors.Join(l.keepTrajectory(a), forget()); err != nil {
+	if err := errors.Join(l.keepTrajectory(context.WithoutCancel(ctx), a), forget()); err != nil {
 		a.Log.Linef("put the task away: %v", err)
 	}
 	return work, err
@@ -59,17 +58,17 @@ func (l Loop) settingsFor(box api.Sandbox) agent.Settings {
 	return settings
 }
 
-func (l Loop) keepTrajectory(a Attempt) error {
+func (l Loop) keepTrajectory(ctx context.Context, a Attempt) error {
 	summary, story, err := l.Shelf.Show(a.ID)
 	if err != nil {
 		return err
 	}
+	err = story.AddEffects(ctx, a.Daemon)
 	if story.Title = a.Task.Name; summary.Mask {
-		for i, entry := range story.Entries {
-			story.Entries[i] = trajectory.Mask(entry)
-		}
+		story.Mask()
 	}
 	return errors.Join(
+		err,
 		writeWhole(filepath.Join(a.Dir, "trajectory.json"), jsonOf(story.Entries)),
 		writeWhole(filepath.Join(a.Dir, "trajectory.html"), story.WriteHTML),
 	)
