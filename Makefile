@@ -44,6 +44,7 @@ test-images:
 
 test-vm:
 	scripts/vm/test.sh
+	scripts/vm/microvm.sh
 
 bench: build
 	scripts/bench.sh $(BENCH_FLAGS)

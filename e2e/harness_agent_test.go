@@ -85,9 +85,9 @@ func (s steered) told() (texts []string) {
 // through has the command line reach its daemon by way of meddle, which calls pass to let a request through.
 func (s steered) through(meddle func(w http.ResponseWriter, r *http.Request, pass func(http.ResponseWriter))) steered {
 	s.ok("ls")
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "localhost"})
+	socket, proxy := s.socket(), httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "localhost"})
 	proxy.ErrorLog, proxy.Transport = log.New(io.Discard, "", 0), &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
-		return net.Dial("unix", s.socket())
+		return net.Dial("unix", socket)
 	}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		meddle(w, r, func(to http.ResponseWriter) { proxy.ServeHTTP(to, r) })

@@ -233,8 +233,7 @@ func TestQuotasAndUsageAreEachTenants(t *testing.T) {
 
 	b := a.create("--memory", "512m")
 	pool := a.pool("--size", "1", "--memory", "128m")
-	_, err := a.client.AwaitPool(t.Context(), pool)
-	must(t, err)
+	eventually(t, "the pool is full", func() bool { return decode[[]api.Pool](t, a.ok("pool", "ls", "--json"))[0].Waiting == 1 })
 	a.refuses(words("create --memory 900m --pool "+pool), "quota")
 	equal(t, decode[[]api.Pool](t, a.ok("pool", "ls", "--json"))[0].Warm, 0)
 	a.refuses(words("fork "+b.id), "2 sandboxes")
