@@ -1,9 +1,10 @@
 """A GTK form that reports what happens to it."""
 import json
+
 import gi
 
 gi.require_version("Gtk", "3.0")
-from gi.repository import Gdk, GLib, Gtk
+from gi.repository import Gdk, GLib, Gtk  # noqa: E402
 
 
 def report(name, value):

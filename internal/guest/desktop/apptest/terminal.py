@@ -1,7 +1,10 @@
 """Runs in xterm, and reports on xterm's own output what is typed."""
-import codecs, json, os, termios
+import codecs
+import json
+import os
+import termios
 
-reports = open(f"/proc/{os.getppid()}/fd/1", "w")
+reports = os.fdopen(os.open(f"/proc/{os.getppid()}/fd/1", os.O_WRONLY), "w")
 
 
 def report(name, value):
