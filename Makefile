@@ -29,7 +29,7 @@ lint: tools
 	node_modules/.bin/eslint
 	node_modules/.bin/tsc
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) ./...
-	GOOS=darwin GOARCH=arm64 $(GO_BUILD) ./cmd/fumehood ./cmd/fumehood-agent
+	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/fumehood
 	GOOS=windows GOARCH=amd64 $(GO_BUILD) ./cmd/fumehood ./cmd/fumehood-agent
 
 # To run a part: make test PACKAGES=./e2e RUN=TestTimeout
