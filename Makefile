@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 PROGRAMS := fumehood fumehoodd fumehood-guest fumehood-desktop fumehood-agent fumehood-vm fumehood-wasm
 GO_BUILD := CGO_ENABLED=0 go build -trimpath
 
-.PHONY: build install demo tools lint test test-cluster test-images test-vm bench
+.PHONY: build install demo tools lint test test-cluster test-images test-vm soak bench
 
 build:
 	$(GO_BUILD) -o bin/ ./cmd/...
@@ -45,6 +45,9 @@ test-images:
 test-vm:
 	scripts/vm/test.sh
 	scripts/vm/microvm.sh
+
+soak:
+	WHOLE=1 scripts/test.sh ./e2e
 
 bench: build
 	scripts/bench.sh $(BENCH_FLAGS)

@@ -7,6 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver/microvm/kernel"
@@ -14,8 +17,8 @@ import (
 	"github.com/fumehood/fumehood/internal/driver/microvm/qemu"
 )
 
-// microVM times creates, until the guest answers, against QEMU's boot of the same
-// kernel to a first process that ends at once.
+// microVM times creates, until the guest answers, against QEMU's boot to a first
+// process that ends at once: of the kernel as it comes, and as we prepare it.
 func microVM(l *lab) ([]row, error) {
 	deb, err := os.Open(".tools/kernel.deb")
 	if err != nil {
@@ -26,11 +29,11 @@ func microVM(l *lab) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	bare, err := l.bareBoot(setup.Emulated)
+	stock, tuned, err := l.bareBoots(deb.Name(), setup)
 	if err != nil {
 		return nil, err
 	}
-	var cold, warm, peer samples
+	var cold, warm, stockTimes, tunedTimes samples
 	create := func() error {
 		_, err := l.client.Create(l.ctx, api.Spec{Tier: api.MicroVM, Limits: api.Limits{Memory: 512 * api.MiB, CPUs: 1}})
 		return err
@@ -40,40 +43,43 @@ func microVM(l *lab) ([]row, error) {
 		for _, boot := range boots {
 			err = errors.Join(err, os.RemoveAll(boot))
 		}
-		if err := errors.Join(err, peer.time(bare), cold.time(create), l.removeAll(), warm.time(create), l.removeAll()); err != nil {
+		if err := errors.Join(err, stockTimes.time(stock), tunedTimes.time(tuned), cold.time(create), l.removeAll(), warm.time(create), l.removeAll()); err != nil {
 			return nil, err
 		}
 	}
 	how := map[bool]string{true: "emulated", false: "KVM"}[setup.Emulated]
-	return append(ratio("API: create a microVM, cold, "+how, cold.median(), "bare QEMU", peer.median(), 1.2), row{
-		work: "The same from the saved boot", ours: ms(warm.median()), peer: "cold " + ms(cold.median()),
+	return append(slices.Concat(
+		ratio("API: create a microVM, cold, "+how, cold.median(), "bare QEMU", stockTimes.median(), 1.2),
+		ratio("The same, if QEMU has our kernel and options", cold.median(), "bare QEMU", tunedTimes.median(), 1.2),
+	), row{
+		work: "API: create one from the saved boot", ours: ms(warm.median()), peer: "cold " + ms(cold.median()),
 		figure: float64(cold.median()) / float64(warm.median()), target: 4, atLeast: true, unit: "x",
 	}), nil
 }
 
-// bareBoot has our kernel, its options and the memory of our machine, and no device but a console.
-func (l *lab) bareBoot(emulated bool) (func() error, error) {
+// bareBoots have the memory of our machine, and no device but a console.
+func (l *lab) bareBoots(deb string, setup api.MicroVMSetup) (stock, tuned func() error, err error) {
 	prepared, err := kernel.Open(l.dir + "/home/microvm/kernel")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	init, err := exec.LookPath("fumehood-vm")
-	if err != nil {
-		return nil, err
-	}
-	initrd := l.dir + "/bare.initrd"
 	prepared.Modules = nil
-	if err := prepared.WriteInitrd(initrd, link.Modules, map[string]string{"/init": init}); err != nil {
-		return nil, err
-	}
-	accelerator := map[bool][2]string{true: {"tcg", "max,la57=off"}, false: {"kvm", "host"}}[emulated]
-	return func() error {
-		output, err := exec.CommandContext(l.ctx, "qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio",
-			"-machine", "microvm,acpi=on,rtc=on", "-accel", accelerator[0], "-cpu", accelerator[1], "-m", "640",
-			"-kernel", prepared.Image(), "-initrd", initrd, "-append", qemu.KernelOptions(emulated)+" -- "+link.ProbeMode).CombinedOutput()
-		if err != nil || !bytes.Contains(output, []byte(link.Alive)) {
-			return errors.Join(err, fmt.Errorf("bare QEMU did not boot: %s", output))
+	init, err := exec.LookPath("fumehood-vm")
+	initrd := l.dir + "/bare.initrd"
+	err = errors.Join(err, prepared.WriteInitrd(initrd, link.Modules, map[string]string{"/init": init}), l.command("dpkg-deb", "-x", deb, l.dir+"/deb")())
+	accelerator := map[bool][2]string{true: {"tcg", "max,la57=off"}, false: {"kvm", "host"}}[setup.Emulated]
+	boot := func(image, options string) func() error {
+		return func() error {
+			output, err := exec.CommandContext(l.ctx, "qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio",
+				"-machine", "microvm,acpi=on,rtc=on", "-accel", accelerator[0], "-cpu", accelerator[1], "-m", "640",
+				"-kernel", image, "-initrd", initrd, "-append", options+" -- "+link.ProbeMode).CombinedOutput()
+			if err != nil || !bytes.Contains(output, []byte(link.Alive)) {
+				return errors.Join(err, fmt.Errorf("bare QEMU did not boot: %s", output))
+			}
+			return nil
 		}
-		return nil
-	}, nil
+	}
+	ours := qemu.KernelOptions(setup.Emulated)
+	needed := regexp.MustCompile(`console=\S+|quiet|reboot=\S+|tsc\S+|no_timer_check`).FindAllString(ours, -1)
+	return boot(l.dir+"/deb/boot/vmlinuz-"+setup.Kernel, strings.Join(needed, " ")), boot(prepared.Image(), ours), err
 }

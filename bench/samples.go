@@ -50,4 +50,9 @@ func ratio(work string, ours time.Duration, peerName string, peer time.Duration,
 	return []row{{work: work, ours: ms(ours), peer: peerName + " " + ms(peer), figure: float64(ours) / float64(peer), target: target, unit: "x"}}
 }
 
-func ms(d time.Duration) string { return fmt.Sprintf("%.3g ms", d.Seconds()*1000) }
+func ms(d time.Duration) string {
+	if d >= time.Second {
+		return fmt.Sprintf("%.3g s", d.Seconds())
+	}
+	return fmt.Sprintf("%.3g ms", d.Seconds()*1000)
+}

@@ -52,7 +52,7 @@ func TestAMicroVMFromCreateToForkAsRoot(t *testing.T) {
 	}
 
 	// It counts in memory, and through a file that no snapshot has.
-	b.background(`mkfifo /tmp/ask /tmp/answer; exec 3>/tmp/gone 4</tmp/gone; rm /tmp/gone; echo first >&3; touch /tmp/ready
+	b.background(`mkfifo /tmp/ask /tmp/answer; exec 3>/tmp/gone 4</tmp/gone; exec 5>/tmp/holes; truncate -s 1T /tmp/holes; rm /tmp/gone /tmp/holes; echo first >&3; touch /tmp/ready
 		n=0; while read -r _ </tmp/ask; do read -r last <&4; n=$((n+1)); echo $n | tee -a log >&3; echo $n after $last >/tmp/answer; done`)
 	const count = "until [ -e /tmp/ready ]; do sleep 0.1; done; echo >/tmp/ask; cat /tmp/answer"
 	equal(t, b.sh(count), "1 after first")

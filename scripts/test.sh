@@ -45,13 +45,15 @@ run() {
 	shift 2
 	(($# > 0)) || return 0
 	say "As $role: ${*##*/}"
-	go test -race -count=1 -timeout=15m -exec "'$PWD/scripts/isolate.sh' $role" -run "${RUN:-}" -skip "$skip" "$@" ||
+	go test -race -count=1 -timeout="${TIMEOUT:-20m}" -exec "'$PWD/scripts/isolate.sh' $role" -run "${RUN:-}" -skip "$skip" "$@" ||
 		failed+=("$role")
 }
 
 run root '' "${units[@]}" "${contracts[@]}"
 run root 'Unprivileged|Rootless' "${e2e[@]}"
-run user 'Unprivileged|AsRoot' "${contracts[@]}" "${e2e[@]}"
+# Rootless gVisor has its contract here, and the rest of its cases in "make soak".
+[[ -n ${WHOLE:-}${RUN:-} ]] || slowest='|^Test/^gvisor$'
+run user "Unprivileged|AsRoot${slowest:-}" "${contracts[@]}" "${e2e[@]}"
 if [[ ${RUN:-Unprivileged} == *Unprivileged* ]]; then
 	RUN=${RUN:-Unprivileged} run unprivileged '' "${e2e[@]}"
 fi

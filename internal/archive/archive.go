@@ -12,6 +12,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Contents is the top-level name of an archive that holds what is in a folder,
@@ -31,7 +32,10 @@ func TopName(source string) string {
 const scratchPrefix = ".fumehood-part-"
 
 // ScratchName returns a fresh name for a file that is renamed once it is whole.
-func ScratchName() string { return scratchPrefix + strconv.FormatUint(rand.Uint64(), 36) }
+func ScratchName() string {
+	// Guests that were restored from one state draw the same numbers, and may share a mount.
+	return scratchPrefix + strconv.FormatUint(rand.Uint64()^uint64(time.Now().UnixNano()), 36)
+}
 
 // IsScratch reports whether name came from [ScratchName].
 func IsScratch(name string) bool { return strings.HasPrefix(name, scratchPrefix) }

@@ -110,7 +110,7 @@ func (m *machine) notePause() {
 func (m *machine) usage() driver.Usage {
 	usage := m.hostUsage()
 	if m.Virtual {
-		usage.Pids, _ = m.launch.Virtual.Count()
+		usage.Pids = m.launch.Virtual.Pids()
 	}
 	return usage
 }

@@ -181,7 +181,7 @@ func (m *machine) perform(req *request, rep *reply) (*os.File, error) {
 	case opUsage:
 		rep.Usage = new(m.usage())
 	case opBreaches:
-		_, rep.Breaches = m.launch.Virtual.Count()
+		rep.Breaches = m.launch.Virtual.Breaches()
 	case opBlocked:
 		rep.Denials = m.launch.Monitor.Take(req.Origin)
 	case opHandOver:

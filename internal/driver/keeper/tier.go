@@ -73,8 +73,9 @@ type Virtual interface {
 	Settle()
 	// Wake undoes that, and sets its clock.
 	Wake()
-	// Count returns its processes, and how often they hit their limits.
-	Count() (pids int, breaches driver.Breaches)
+	Breaches() driver.Breaches
+	// Pids is its last count of processes. It waits for nothing, as the watchdog asks.
+	Pids() int
 }
 
 // Kernel saves a sandbox's processes.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,7 +27,6 @@ const (
 	patience = 10 * time.Second
 	// transferPatience leaves time to read or write much memory on a slow disk.
 	transferPatience = 10 * time.Minute
-	bootPatience     = 2 * time.Minute
 )
 
 // machine is the keeper's handle on a monitor.
@@ -37,9 +38,10 @@ type machine struct {
 	sandbox        link.Sandbox
 	control, netns *os.File
 
-	mu      sync.Mutex
-	still   bool // it answers nothing, as it is frozen or saved
-	counted link.Reply
+	counting atomic.Bool
+	mu       sync.Mutex
+	still    bool // it answers nothing, as it is frozen or saved
+	counted  link.Reply
 }
 
 func (m *machine) ask(patience time.Duration, order link.Order, files ...*os.File) (reply link.Reply, err error) {
@@ -84,7 +86,7 @@ func (m *machine) Begin() (boot.Reply, error) {
 		order.Sandbox = &m.sandbox
 		err = m.withBoot(func(state []*os.File, cold bool) error {
 			order.Start.Cold = cold
-			return begin(bootPatience, state)
+			return begin(link.Patience, state)
 		})
 	}
 	return reply.Boot, err
@@ -98,16 +100,22 @@ func (m *machine) become(still bool) (changed bool) {
 	return changed
 }
 
-func (m *machine) settle() (err error) {
-	if m.Count(); m.become(true) {
-		_, err = m.ask(patience, link.Order{Operation: link.Settle})
+func (m *machine) settle() error {
+	if !m.become(true) {
+		return nil
 	}
-	return err
+	return m.note(m.ask(patience, link.Order{Operation: link.Settle}))
 }
 
 // A machine that fails these two harms only itself.
 
-func (m *machine) Settle() { _ = m.settle() }
+func (m *machine) Settle() {
+	if driver.HasRoom(m.spec.Dir, m.spec.DiskReserve, 0) {
+		_ = m.settle()
+	} else {
+		m.become(true) // it may be what fills the disk, and gets no more time to
+	}
+}
 
 func (m *machine) Wake() {
 	if m.become(false) {
@@ -115,22 +123,44 @@ func (m *machine) Wake() {
 	}
 }
 
-func (m *machine) Count() (int, driver.Breaches) {
+// note keeps the counts in a reply.
+func (m *machine) note(reply link.Reply, err error) error {
 	m.mu.Lock()
-	counted, still := m.counted, m.still
-	m.mu.Unlock()
-	if still {
-		return counted.Pids, counted.Breaches
+	defer m.mu.Unlock()
+	if err == nil {
+		m.counted = reply
 	}
-	if now, err := m.ask(patience, link.Order{Operation: link.Count}); err == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.counted, counted = now, now
+	return err
+}
+
+func (m *machine) last() (counted link.Reply, still bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.counted, m.still
+}
+
+func (m *machine) Breaches() driver.Breaches {
+	if _, still := m.last(); !still {
+		_ = m.note(m.ask(patience, link.Order{Operation: link.Count}))
 	}
-	return counted.Pids, counted.Breaches
+	counted, _ := m.last()
+	return counted.Breaches
+}
+
+func (m *machine) Pids() int {
+	if m.counting.CompareAndSwap(false, true) {
+		go func() {
+			defer m.counting.Store(false)
+			m.Breaches()
+		}()
+	}
+	counted, _ := m.last()
+	return max(counted.Pids, 1)
 }
 
 func (m *machine) Take(origin wire.Origin) []api.Denial {
 	reply, _ := m.ask(patience, link.Order{Operation: link.Denials, Origin: origin})
-	return reply.Denials[:min(len(reply.Denials), api.MaxDenials)]
+	// The others are the host's to tell of.
+	denials := slices.DeleteFunc(reply.Denials, func(d api.Denial) bool { return d.Kind != api.DeniedSyscall && d.Kind != api.DeniedDisk })
+	return denials[:min(len(denials), api.MaxDenials)]
 }

@@ -81,7 +81,7 @@ func shapeOf(spec *driver.Spec, emulated bool) qemu.Shape {
 	memory := cmp.Or(spec.Memory, unlimitedMemory)
 	memory += memory/32 + kernelMemory
 	return qemu.Shape{
-		Emulated: emulated, Memory: (memory + memoryStep - 1) / memoryStep * memoryStep,
+		Emulated: emulated, Networked: spec.Network.Proxied(), Memory: (memory + memoryStep - 1) / memoryStep * memoryStep,
 		CPUs: cmp.Or(int(math.Ceil(spec.CPUs)), min(runtime.NumCPU(), maxDefaultCPUs)),
 	}
 }
@@ -128,7 +128,7 @@ func shareFiles(parts *keeper.Parts) (steps []boot.Step, inside native.Files) {
 
 func (m *machine) describeSandbox(files native.Files) (err error) {
 	spec := m.spec
-	m.sandbox = link.Sandbox{Setup: native.Setup(spec), Networked: spec.Network.Proxied(), WritableMount: spec.HasWritableMount()}
+	m.sandbox = link.Sandbox{Setup: native.Setup(spec), WritableMount: spec.HasWritableMount()}
 	m.sandbox.Limits, m.sandbox.CommandPids = native.WithRoomForGuest(api.Limits{Memory: spec.Memory, Pids: spec.Pids})
 	if spec.Disk == 0 {
 		m.sandbox.DiskReserve = &spec.DiskReserve

@@ -110,8 +110,8 @@ func (m *machine) checkRestore() error {
 	switch {
 	case saved.Shape.Emulated != m.shape.Emulated:
 		return api.Errorf(api.Unsupported, "the memory was saved with another FUMEHOOD_MICROVM_ACCEL").WithHint("restart the daemon with that one")
-	case saved.Shape.Memory != m.shape.Memory || !slices.Equal(saved.Places, m.places()):
-		return api.Errorf(api.Conflict, "the memory was saved with other mounts or another memory limit")
+	case saved.Shape.Memory != m.shape.Memory || saved.Shape.Networked != m.shape.Networked || !slices.Equal(saved.Places, m.places()):
+		return api.Errorf(api.Conflict, "the memory was saved with other mounts, or another network or memory limit")
 	}
 	m.shape = saved.Shape
 	return nil
@@ -123,7 +123,7 @@ const keptBoots = 6
 // withBoot calls start with the saved boot of the machine's shape, or else with
 // files to save one in. A boot holds nothing of any image or sandbox.
 func (m *machine) withBoot(start func(state []*os.File, cold bool) error) error {
-	dir := filepath.Join(m.tools.Boots, fmt.Sprintf("%d-%s", m.shape.CPUs, m.shape.Memory))
+	dir := filepath.Join(m.tools.Boots, fmt.Sprintf("%d-%s-%t", m.shape.CPUs, m.shape.Memory, m.shape.Networked))
 	found := false
 	err := withState(dir, os.O_RDONLY, func(state []*os.File) error {
 		found = true
@@ -131,8 +131,8 @@ func (m *machine) withBoot(start func(state []*os.File, cold bool) error) error 
 		return start(state, false)
 	})
 	if found {
-		if err != nil {
-			_ = os.RemoveAll(dir) // it may be the cause
+		if errors.Is(err, api.Damaged) {
+			_ = os.RemoveAll(dir) // the next start makes another
 		}
 		return err
 	}
@@ -163,7 +163,7 @@ func trimBoots(all string) {
 	}
 	slices.SortFunc(dirs, func(a, b string) int { return used[b].Compare(used[a]) })
 	for _, dir := range dirs[min(len(dirs), keptBoots):] {
-		if time.Since(used[dir]) > bootPatience { // or it may be a draft
+		if time.Since(used[dir]) > link.Patience { // or it may be a draft
 			_ = os.RemoveAll(dir)
 		}
 	}

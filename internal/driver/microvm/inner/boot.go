@@ -31,7 +31,7 @@ func End(why any) {
 // does the same for every sandbox, so one saved boot serves them all.
 func Main() error {
 	calm()
-	for _, step := range []func() error{mountKernelFolders, loadModules, capture.JoinGateway} {
+	for _, step := range []func() error{mountKernelFolders, loadModules, joinNetwork} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -41,7 +41,11 @@ func Main() error {
 	if err := errors.Join(filesErr, callsErr); err != nil {
 		return err
 	}
-	m := &machine{files: files}
+	s, err := newSandbox(files)
+	if err != nil {
+		return err
+	}
+	m := &machine{sandbox: s}
 	for port := link.NewPort(calls); ; {
 		session := port.Open(false)
 		for stream, err := session.Accept(); err == nil; stream, err = session.Accept() {
@@ -102,6 +106,13 @@ func loadModules() error {
 		}
 	}
 	return errors.Join(os.RemoveAll(link.Modules), mount("fusectl", "/sys/fs/fuse/connections"))
+}
+
+func joinNetwork() error {
+	if cards, _ := filepath.Glob("/sys/class/net/eth*"); len(cards) == 0 {
+		return nil
+	}
+	return capture.JoinGateway()
 }
 
 // openPort waits for the host to add a port and open its own end. The file stays

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +16,6 @@ import (
 )
 
 type machine struct {
-	files *os.File
 	*sandbox
 
 	stillness sync.Mutex
@@ -62,9 +60,12 @@ func (m *machine) obey(order *link.Order, reply *link.Reply) (err error) {
 	switch order.Operation {
 	case link.Ping:
 	case link.Begin:
-		m.sandbox, reply.Boot, err = startSandbox(m.files, order.Sandbox)
+		if err = m.wake(order.Waking); err == nil {
+			reply.Boot, err = m.begin(order.Sandbox)
+		}
 	case link.Settle:
 		err = m.settle()
+		reply.Pids, reply.Breaches = m.count()
 	case link.Wake:
 		err = m.wake(order.Waking)
 	case link.Count:

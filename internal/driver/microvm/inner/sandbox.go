@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,71 +28,82 @@ const cgroups = "/sys/fs/cgroup"
 type sandbox struct {
 	relay                     *share.Relay
 	cgroup                    cgroup.Group
+	guest                     int
 	control                   *os.File
 	monitor                   *seccomp.Monitor
 	memoryKills, refusedForks cgroup.Counter
 }
 
-func startSandbox(files *os.File, asked *link.Sandbox) (s *sandbox, result boot.Reply, err error) {
+// newSandbox goes as far as it can with no word of what the sandbox is to be.
+func newSandbox(files *os.File) (s *sandbox, err error) {
 	root := cgroup.Group{V2: true, Dirs: map[cgroup.Controller]string{cgroup.Memory: cgroups, cgroup.Pids: cgroups, cgroup.Freezer: cgroups}}
 	s = &sandbox{cgroup: root.Child("sandbox")}
-	if err := errors.Join(os.MkdirAll(link.Shared, 0o755), s.cgroup.Create(), s.cgroup.Limit(asked.Limits)); err != nil {
-		return nil, result, err
+	if err := errors.Join(os.MkdirAll(link.Shared, 0o755), s.cgroup.Create()); err != nil {
+		return nil, err
 	}
 	if s.relay, err = share.Mount(files, link.Shared, func(err error) { End(err) }); err != nil {
-		return nil, result, err
+		return nil, err
+	}
+	if err := s.spawn(); err != nil {
+		return nil, fmt.Errorf("start the guest: %w", err)
+	}
+	s.memoryKills = s.cgroup.MemoryKills()
+	return s, nil
+}
+
+// spawn returns once the guest waits for its plan, so that a saved boot has its start too.
+func (s *sandbox) spawn() error {
+	program, err := os.Open(link.GuestProgram)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	var theirs *os.File
+	if s.control, theirs, err = fdpass.Pair(unix.SOCK_SEQPACKET); err != nil {
+		return err
+	}
+	defer theirs.Close()
+	sys := &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP}
+	entered, err := s.cgroup.Enter(sys)
+	if err != nil {
+		return err
+	}
+	defer entered()
+	s.guest, err = syscall.ForkExec(link.GuestProgram, []string{"fumehood-guest", wire.InitMode}, &syscall.ProcAttr{
+		Env: wire.GuestEnv, Sys: sys, Files: []uintptr{0, 1, 2, theirs.Fd(), program.Fd()},
+	})
+	// The first thing that it does itself is to stop its socket from blocking.
+	for flags := 0; err == nil && flags&unix.O_NONBLOCK == 0; time.Sleep(5 * time.Millisecond) {
+		flags, err = unix.FcntlInt(theirs.Fd(), unix.F_GETFL, 0)
+	}
+	return err
+}
+
+func (s *sandbox) begin(asked *link.Sandbox) (result boot.Reply, err error) {
+	if err := s.cgroup.Limit(asked.Limits); err != nil {
+		return result, err
 	}
 	var threadLists []*os.File
 	if asked.CommandPids > 0 {
 		threads, err := s.cgroup.LimitCommands(asked.CommandPids, 0)
 		if err != nil {
-			return nil, result, err
+			return result, err
 		}
 		defer threads.Close()
-		threadLists = append(threadLists, threads)
-	}
-	s.memoryKills, s.refusedForks = s.cgroup.MemoryKills(), s.cgroup.RefusedForks()
-	guest, err := s.spawn(asked.Networked)
-	if err != nil {
-		return nil, result, fmt.Errorf("start the guest: %w", err)
+		s.refusedForks, threadLists = s.cgroup.RefusedForks(), append(threadLists, threads)
 	}
 	if err := fdpass.Send(s.control, asked.Plan); err != nil {
-		return nil, result, err
+		return result, err
 	}
 	_ = fdpass.Send(s.control, asked.Setup, threadLists...) // if boot has failed, its reply says why
 	listeners, err := fdpass.Receive(s.control, &result)
 	if err != nil || result.Error != "" {
-		return nil, result, err
+		return result, err
 	}
 	s.monitor = seccomp.NewMonitor(s.supervisor(asked), nil)
 	s.monitor.Watch(fdpass.Polled(listeners[0]))
-	go s.await(guest)
-	return s, result, nil
-}
-
-func (s *sandbox) spawn(networked bool) (*os.Process, error) {
-	program, err := os.Open(link.GuestProgram)
-	if err != nil {
-		return nil, err
-	}
-	defer program.Close()
-	var theirs *os.File
-	if s.control, theirs, err = fdpass.Pair(unix.SOCK_SEQPACKET); err != nil {
-		return nil, err
-	}
-	defer theirs.Close()
-	sys := &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP}
-	if !networked {
-		sys.Cloneflags |= unix.CLONE_NEWNET
-	}
-	entered, err := s.cgroup.Enter(sys)
-	if err != nil {
-		return nil, err
-	}
-	defer entered()
-	return os.StartProcess(link.GuestProgram, []string{"fumehood-guest", wire.InitMode}, &os.ProcAttr{
-		Env: wire.GuestEnv, Sys: sys, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, theirs, program},
-	})
+	go s.await()
+	return result, nil
 }
 
 func (s *sandbox) supervisor(asked *link.Sandbox) *seccomp.Supervisor {
@@ -106,12 +118,15 @@ func (s *sandbox) supervisor(asked *link.Sandbox) *seccomp.Supervisor {
 	}
 }
 
-func (s *sandbox) await(guest *os.Process) {
-	state, err := guest.Wait()
+func (s *sandbox) await() {
+	var status unix.WaitStatus
+	for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+		_, err = unix.Wait4(s.guest, &status, 0, nil)
+	}
 	if s.memoryKills.Value() > 0 {
 		End(api.OutOfMemory)
 	}
-	End(fmt.Sprint("its guest ended: ", errors.Join(errors.New(state.String()), err)))
+	End(fmt.Sprintf("its guest ended with status %#x", status))
 }
 
 func (s *sandbox) count() (pids int, breaches driver.Breaches) {

@@ -31,7 +31,7 @@ const (
 
 // modules are all that a machine loads, each after those that it needs. A kernel
 // that lacks one may have it built in.
-var modules = []string{"virtio", "virtio_ring", "virtio_mmio", "virtio_console", "failover", "net_failover", "virtio_net", "fuse"}
+var modules = []string{"virtio_ring", "virtio", "virtio_mmio", "virtio_console", "failover", "net_failover", "virtio_net", "fuse"}
 
 // Kernel is a prepared one.
 type Kernel struct {

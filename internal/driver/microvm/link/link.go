@@ -91,7 +91,6 @@ type Sandbox struct {
 	Setup         wire.Setup `json:"setup"`
 	Limits        api.Limits `json:"limits"`
 	CommandPids   int        `json:"command_pids,omitempty"`
-	Networked     bool       `json:"networked,omitempty"`
 	WritableMount bool       `json:"writable_mount,omitempty"`
 	// DiskReserve, if set, is the free space that it must not take at a stroke.
 	DiskReserve *api.Size `json:"disk_reserve,omitempty"`
@@ -113,6 +112,9 @@ type Reply struct {
 	Pids     int             `json:"pids,omitempty"`
 	Breaches driver.Breaches `json:"breaches,omitzero"`
 }
+
+// Patience is the longest that anyone waits for a machine, as for its boot.
+const Patience = 2 * time.Minute
 
 // maxReply has room for [api.MaxDenials].
 const maxReply = 64 << 10

@@ -6,9 +6,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
+	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver/microvm/link"
 )
 
@@ -32,11 +34,14 @@ func (m *monitor) begin(order *link.Order, files []*os.File) (reply link.Reply, 
 	}
 	err = m.start(order.Start, saved, network)
 	// Other sandboxes start from a saved boot, so nothing of this one's may reach it.
-	if saved.close(); err != nil {
-		return reply, m.explain(err)
+	if saved.close(); err == nil {
+		// A machine's first answer is slow, and the time that it is told next must be fresh.
+		_, err = ask(m.session, timed(link.Ping))
 	}
-	// A machine's first answer is slow, and the time that it is told next must be fresh.
-	if _, err := ask(m.session, timed(link.Ping)); err != nil {
+	if err != nil && m.machine != nil && !order.Start.Cold {
+		return reply, api.Errorf(api.Damaged, "cannot restore the saved machine: %v", m.explain(err))
+	}
+	if err != nil {
 		return reply, m.explain(err)
 	}
 	next := timed(link.Begin)
@@ -53,13 +58,17 @@ func (m *monitor) start(start *link.Start, saved state, network []*os.File) (err
 	}
 	if !start.Cold {
 		if err := m.load(saved); err != nil {
-			return fmt.Errorf("restore the machine: %w", err)
+			return err
 		}
 	}
-	go func() { m.fail(m.explain(m.share.Serve())) }()
+	go func() {
+		if err := m.share.Serve(); !errors.Is(err, io.EOF) { // or QEMU is ending, and will say why
+			m.fail(m.explain(err))
+		}
+	}()
 	if start.Cold {
 		m.session = m.calls.Open(true)
-		if _, err := ask(m.session, &link.Order{Operation: link.Ping}); err != nil {
+		if _, err := ask(m.session, &link.Order{Operation: link.Settle}); err != nil {
 			return err
 		}
 		if err = m.session.End(); err == nil {

@@ -30,6 +30,9 @@ type machine struct {
 	ended   chan struct{}
 }
 
+// lastReply is a moment for an order that is under way to say why it failed.
+const lastReply = 100 * time.Millisecond
+
 // launch starts QEMU. network has a socket for frames, or nothing.
 func launch(start *link.Start, network []*os.File, failed func(error)) (*machine, error) {
 	shared, err := unix.Open(link.Shared, unix.O_PATH|unix.O_CLOEXEC, 0)
@@ -53,11 +56,10 @@ func launch(start *link.Start, network []*os.File, failed func(error)) (*machine
 	go func() {
 		m.qemu.Wait()
 		close(m.ended)
+		time.Sleep(lastReply)
 		failed(m.explain(io.EOF))
 	}()
-	if len(network) == 0 {
-		go sendFrames(io.Discard, m.qemu.Network)
-	} else {
+	if len(network) > 0 {
 		go sendFrames(network[0], m.qemu.Network)
 		go receiveFrames(m.qemu.Network, network[0])
 	}

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -139,8 +140,12 @@ func ask(session *link.Session, order *link.Order) (reply link.Reply, err error)
 		return reply, err
 	}
 	defer stream.Close()
+	_ = stream.SetDeadline(time.Now().Add(link.Patience))
 	if _, err := stream.Write(append([]byte{link.OrderStream}, request...)); err != nil {
 		return reply, err
 	}
-	return reply, reply.Read(stream)
+	if err := reply.Read(stream); err != nil { // as text, since the machine must not choose its code
+		return link.Reply{}, fmt.Errorf("ask the machine to %s: %.500s", order.Operation, err.Error())
+	}
+	return reply, nil
 }

@@ -54,9 +54,10 @@ func Find(ctx context.Context, path string) (Installation, *api.Lack) {
 
 // Shape is what a saved machine needs to find again.
 type Shape struct {
-	Emulated bool     `json:"emulated"`
-	CPUs     int      `json:"cpus"`
-	Memory   api.Size `json:"memory"`
+	Emulated  bool     `json:"emulated"`
+	CPUs      int      `json:"cpus"`
+	Memory    api.Size `json:"memory"`
+	Networked bool     `json:"networked"`
 }
 
 // Machine is one to start.
@@ -83,7 +84,7 @@ type Process struct {
 	Memory *os.File
 	// Ports are streams. The machine knows them by number, from 1.
 	Ports []*os.File
-	// Network is a stream on which each frame follows its 32-bit big-endian length.
+	// Network, if it has one, is a stream on which each frame follows its 32-bit big-endian length.
 	Network *os.File
 
 	command *exec.Cmd
@@ -142,9 +143,11 @@ func Start(m Machine, options Options) (_ *Process, err error) {
 		add("-chardev", "socket,id=port%d,fd=%d", i+1, socket(&p.Ports[i]))
 		add("-device", "virtserialport,chardev=port%d,nr=%[1]d", i+1)
 	}
-	add("-netdev", "socket,id=network,fd=%d", socket(&p.Network))
-	add("-device", "virtio-net-device,netdev=network,mac=%s,host_mtu=%d,ctrl_vq=off,guest_announce=off,"+
-		"ctrl_rx=off,ctrl_vlan=off,ctrl_rx_extra=off,ctrl_mac_addr=off,ctrl_guest_offloads=off", m.MAC, m.MTU)
+	if m.Networked {
+		add("-netdev", "socket,id=network,fd=%d", socket(&p.Network))
+		add("-device", "virtio-net-device,netdev=network,mac=%s,host_mtu=%d,ctrl_vq=off,guest_announce=off,"+
+			"ctrl_rx=off,ctrl_vlan=off,ctrl_rx_extra=off,ctrl_mac_addr=off,ctrl_guest_offloads=off", m.MAC, m.MTU)
+	}
 	if options.Waiting {
 		command.Args = append(command.Args, "-S", "-incoming", "defer")
 	}

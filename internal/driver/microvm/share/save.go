@@ -5,13 +5,16 @@ import (
 	"errors"
 	"io"
 	"os"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/fumehood/fumehood/api"
 )
 
 // saved is the first value of a gob stream. The content of each removed file
-// follows, in pieces, with an empty one last. Gob keeps names that are not UTF-8.
+// follows, in pieces, of which the last is empty and at its end. Gob keeps names that are not UTF-8.
 type saved struct {
 	Greeting           []byte
 	LastID, LastPrefix uint64
@@ -36,9 +39,16 @@ type removedFile struct {
 	Mode, UID, GID uint32
 }
 
+// maxRemoved bounds what a save takes of the disk, beside the machine's memory.
+const maxRemoved = 512 * api.MiB
+
 // Save writes what the kernel knows of the folder. Its [Relay] must be held.
 func (s *Server) Save(to io.Writer) error {
-	s.answering.Lock()
+	for deadline := time.Now().Add(10 * time.Second); !s.answering.TryLock(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("the machine has left replies unread")
+		}
+	}
 	defer s.answering.Unlock()
 	t := s.tree
 	state := saved{Greeting: s.greeting, LastID: t.lastID, LastPrefix: t.lastPrefix}
@@ -57,28 +67,41 @@ func (s *Server) Save(to io.Writer) error {
 		}
 	}
 	encoder := gob.NewEncoder(to)
-	err := encoder.Encode(state)
+	room, err := maxRemoved, encoder.Encode(state)
 	for i := 0; i < len(state.Removed) && err == nil; i++ {
-		err = t.using(state.Removed[i].Node, func(_ *node, fd int) error { return saveContent(encoder, fd) })
+		err = t.using(state.Removed[i].Node, func(_ *node, fd int) error { return saveContent(encoder, fd, &room) })
 	}
 	return err
 }
 
-func saveContent(encoder *gob.Encoder, fd int) error {
-	file, err := os.Open(pathOf(fd))
+type piece struct {
+	Offset int64
+	Data   []byte
+}
+
+// saveContent leaves out holes, and takes what it writes from room.
+func saveContent(encoder *gob.Encoder, path int, room *api.Size) error {
+	fd, err := reopen(path, unix.O_RDONLY)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	for piece := make([]byte, maxTransfer); ; {
-		size, err := file.Read(piece)
-		if errors.Is(err, io.EOF) {
-			return encoder.Encode([]byte{})
+	defer unix.Close(fd)
+	for buffer, offset := make([]byte, maxTransfer), int64(0); *room >= 0; {
+		size := 0
+		if offset, err = unix.Seek(fd, offset, unix.SEEK_DATA); err == nil {
+			size, err = unix.Pread(fd, buffer, offset)
+		} else if errors.Is(err, unix.ENXIO) {
+			offset, err = unix.Seek(fd, 0, io.SeekEnd)
 		}
-		if err = errors.Join(err, encoder.Encode(piece[:size])); err != nil {
+		if err == nil {
+			err = encoder.Encode(piece{offset, buffer[:size]})
+		}
+		if err != nil || size == 0 {
 			return err
 		}
+		offset, *room = offset+int64(size), *room-api.Size(size)
 	}
+	return api.Errorf(api.TooLarge, "its programs hold more than %s of files that were removed", maxRemoved).WithHint("have them close those")
 }
 
 // Restore comes before [Server.Serve], on a folder that is as it was at the save.
@@ -140,12 +163,12 @@ func (t *tree) revive(decoder *gob.Decoder, removed removedFile) (*os.File, erro
 	file := os.NewFile(uintptr(fd), "a removed file")
 	err = errors.Join(file.Chown(int(removed.UID), int(removed.GID)), file.Chmod(os.FileMode(removed.Mode)))
 	for err == nil {
-		var piece []byte
-		if err = decoder.Decode(&piece); err == nil && len(piece) == 0 {
-			return file, nil
+		var next piece
+		if err = decoder.Decode(&next); err == nil && len(next.Data) == 0 {
+			return file, file.Truncate(next.Offset)
 		}
 		if err == nil {
-			_, err = file.Write(piece)
+			_, err = file.WriteAt(next.Data, next.Offset)
 		}
 	}
 	return nil, errors.Join(err, file.Close())

@@ -95,7 +95,9 @@ func (t *tree) reach(n *node) (int, error) {
 	var names []string
 	top := n
 	for ; top.parent != nil; top = top.parent {
-		names = append(names, top.Name)
+		if names = append(names, top.Name); len(names) > unix.PathMax {
+			return -1, unix.ELOOP
+		}
 	}
 	if top.ID != fuse.FUSE_ROOT_ID {
 		for h := range n.open {
