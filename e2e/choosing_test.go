@@ -92,6 +92,8 @@ func TestOnlyAnAdminGoesBelowTheFloorAsRoot(t *testing.T) {
 		tenant.refuses(words(line), "floor", "admin")
 	}
 	mentions(t, tenant.try(words("image build -t mine --tier native", context)...).Stderr, "floor", "admin")
+	unread := folderOf(t, map[string]string{"a.wasm": "the compiler would refuse this"})
+	tenant.refuses(words("run --tier auto --", unread+"/a.wasm"), "floor", "admin")
 	tenant.refuses(words("doctor --recommend --languages c --trust trusted --workload light --own-kernel no"), "admin")
 
 	risen := tenant.chosen("--image snapshot:low")

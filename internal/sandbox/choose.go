@@ -39,6 +39,16 @@ func (m *Manager) choose(ctx context.Context, caller policy.Caller, spec *api.Sp
 	return choice, nil
 }
 
+// AdmitModule decides about an upload. The floor holds for it too, since it is
+// compiled with the daemon's rights.
+func (m *Manager) AdmitModule(caller policy.Caller) error {
+	if floor := m.config.Tiers.Floor; policy.CheckTier(caller, api.Wasm, floor) != nil {
+		return api.Errorf(api.Forbidden, "a module runs only on the wasm tier, which is below the operator's floor, %s, and so needs an admin token", floor).
+			WithHint("run it with a WebAssembly runtime of the image's")
+	}
+	return m.CheckReserve()
+}
+
 func (m *Manager) subject(caller policy.Caller, spec *api.Spec, command *api.Command, seeded bool) policy.Subject {
 	clean := *spec
 	clean.Network, _ = policy.CleanMode(spec.Network) // a pool keeps it as it was spelled, and has had it checked

@@ -12,7 +12,7 @@ func (s *Server) moduleRoutes() {
 }
 
 func (s *Server) uploadModule(ctx context.Context, in *struct{ Upload }) (api.Module, error) {
-	if err := s.config.Sandboxes.CheckReserve(); err != nil {
+	if err := s.config.Sandboxes.AdmitModule(callerOf(ctx)); err != nil {
 		return api.Module{}, err
 	}
 	return s.config.Modules.Add(ctx, callerOf(ctx).Tenant, in.body)
