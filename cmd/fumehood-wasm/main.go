@@ -14,7 +14,7 @@ func main() {
 		os.Exit(2)
 	}
 	if err := modules.CompilerMain(os.Args[1]); err != nil {
-		fmt.Fprintln(os.Stderr, err)
+		fmt.Fprintf(os.Stderr, "%.1000v\n", err) // it may quote a name of any length
 		os.Exit(1)
 	}
 }

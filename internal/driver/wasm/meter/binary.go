@@ -72,6 +72,15 @@ func (r *reader) valueType() byte {
 	return kind
 }
 
+// referenceType is for where wazero would take a number's type too.
+func (r *reader) referenceType() byte {
+	kind := r.byte()
+	if kind != typeFuncref && kind != typeExternref {
+		refuse("the type %#x is not a reference of WebAssembly 2.0", kind)
+	}
+	return kind
+}
+
 func isValueType(kind byte) bool {
 	return (kind >= typeV128 && kind <= typeI32) || kind == typeFuncref || kind == typeExternref
 }
@@ -107,6 +116,13 @@ func (w *writer) signed(value uint32) {
 func (w *writer) sized(content []byte) {
 	w.u32(uint32(len(content)))
 	w.put(content...)
+}
+
+func (w *writer) custom(name string, content []byte) {
+	var section writer
+	section.sized([]byte(name))
+	w.put(sectionCustom)
+	w.sized(append(section, content...))
 }
 
 const (
@@ -150,6 +166,7 @@ const (
 	opF64Const     = 0x44
 	opFirstNumeric = 0x45
 	opI32LtS       = 0x48
+	opI32GtU       = 0x4b
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
 	opLastNumeric  = 0xc4

@@ -8,6 +8,9 @@ const (
 	stretch = 500
 	// bulkShift makes a unit of each 256 bytes or entries that one instruction moves.
 	bulkShift = 8
+	// frameShift adds a unit for each 128 bytes of a function that is entered. A long
+	// one can have a large frame, and the stack is measured only between rations.
+	frameShift = 7
 )
 
 func (m *module) codeSection(r *reader, w *writer) {
@@ -54,10 +57,10 @@ func (m *module) instructions(r *reader, w *writer) {
 		}
 		w.u32(depth)
 	}
-	m.payUnit(w)
+	m.payUnits(w, 1+uint32(len(*r))>>frameShift)
 	for len(open) > 0 {
 		if unpaid++; unpaid > stretch {
-			m.payUnit(w)
+			m.payUnits(w, 1)
 			unpaid = 0
 		}
 		switch op, inner := r.byte(), &open[len(open)-1]; op {
@@ -71,7 +74,7 @@ func (m *module) instructions(r *reader, w *writer) {
 		case opLoop:
 			w.put(op)
 			m.blockType(r, w)
-			m.payUnit(w)
+			m.payUnits(w, 1)
 			open, unpaid = append(open, block{loop: true}), 0
 		case opElse:
 			w.put(op)
@@ -122,9 +125,10 @@ func (m *module) reference(function uint32) uint32 {
 	return global
 }
 
-func (m *module) payUnit(w *writer) {
+func (m *module) payUnits(w *writer, price uint32) {
 	w.op(opGlobalGet, m.fuel())
-	w.put(opI32Const, 1)
+	w.put(opI32Const)
+	w.signed(price)
 	m.pay(w)
 }
 
@@ -133,7 +137,7 @@ func (m *module) pay(w *writer) {
 	w.put(opI32Sub)
 	w.op(opGlobalSet, m.fuel())
 	w.op(opGlobalGet, m.fuel())
-	w.put(opI32Const, 0, opI32LtS, opIf, typeNone, opCall, 0)
+	w.put(opI32Const, 0, opI32LtS, opIf, typeNone, opCall, callRefuel)
 	w.op(opGlobalSet, m.fuel())
 	w.put(opEnd)
 }
@@ -149,10 +153,24 @@ var bulkOps = [...]struct {
 	15: {1, true}, 16: {1, false}, 17: {1, true}, // table.grow, table.size, table.fill
 }
 
+const bulkMemoryCopy, bulkMemoryFill, bulkTableGrow = 10, 11, 15
+
 func (m *module) bulk(r *reader, w *writer) {
 	code := r.index(uint32(len(bulkOps)), "bulk instruction")
 	if bulkOps[code].long {
 		w.op(opGlobalSet, m.scratch())
+	}
+	switch code {
+	case bulkMemoryCopy:
+		m.callIfLong(w, callCopy)
+		defer w.put(opEnd)
+	case bulkMemoryFill:
+		m.callIfLong(w, callFill)
+		defer w.put(opEnd)
+	case bulkTableGrow:
+		m.growsTables = true
+	}
+	if bulkOps[code].long {
 		w.op(opGlobalGet, m.scratch())
 		w.op(opGlobalGet, m.fuel())
 		w.op(opGlobalGet, m.scratch())
@@ -163,6 +181,18 @@ func (m *module) bulk(r *reader, w *writer) {
 	for range bulkOps[code].indexes {
 		w.u32(r.u32())
 	}
+}
+
+// callIfLong leaves a long move to the host, and opens an else for a short one.
+func (m *module) callIfLong(w *writer, function uint32) {
+	w.op(opGlobalGet, m.scratch())
+	w.put(opI32Const)
+	w.signed(LongMove)
+	w.put(opI32GtU, opIf)
+	w.signed(m.pairType())
+	w.op(opGlobalGet, m.scratch())
+	w.op(opCall, function)
+	w.put(opElse)
 }
 
 // plain copies an instruction that neither branches nor names a function.
@@ -187,7 +217,7 @@ func (m *module) plain(op byte, r *reader, w *writer) {
 		}
 		w.put(1, r.valueType())
 	case op == opRefNull:
-		w.put(r.valueType())
+		w.put(r.referenceType())
 	case op == opI32Const:
 		w.put(r.leb(5)...)
 	case op == opI64Const:

@@ -15,10 +15,24 @@ import (
 	"slices"
 )
 
-// The function that a rewritten module imports. It returns the next ration of fuel.
+// The functions that a rewritten module imports.
 const (
 	HostModule = "fumehood"
-	Refuel     = "refuel"
+	// Refuel returns the next ration of fuel.
+	Refuel = "refuel"
+	// Fill and Copy stand in for memory.fill and memory.copy of more than [LongMove]
+	// bytes, which could not be interrupted.
+	Fill     = "fill"
+	Copy     = "copy"
+	LongMove = 1 << 20
+)
+
+// Their indexes, which come first, and move all other functions up.
+const (
+	callRefuel = iota
+	callFill
+	callCopy
+	ownFunctions
 )
 
 // Start is the export that takes the place of a start section, so that no code
@@ -27,6 +41,18 @@ const Start = "fumehood.start"
 
 // GoSection is the custom section that marks a module from Go.
 const GoSection = "go:buildid"
+
+// WeightSection is the custom section that has, as a varint, about how many bytes
+// an instance can take beside its memory and its stack.
+const WeightSection = "fumehood.weight"
+
+// What wazero keeps in each instance for one of these, rounded up.
+const (
+	entryWeight   = 8
+	elementWeight = 64
+	globalWeight  = 160
+	segmentWeight = 32
+)
 
 // WASI is the only module from which one may import.
 const WASI = "wasi_snapshot_preview1"
@@ -47,6 +73,10 @@ const (
 	maxSegments  = 1 << 17
 	maxLocals    = 50_000
 	maxAllLocals = 1 << 24
+	// maxExportPairs bounds exports times functions, since wazero compares each with each.
+	maxExportPairs = 1 << 30
+	// maxName is what is kept of a function's. A trap copies it for each frame.
+	maxName = 200
 )
 
 const (
@@ -75,6 +105,8 @@ var sectionOrder = []byte{
 type module struct {
 	types, functions, globals uint32
 	locals                    uint64
+	weight, tableRoom         uint64 // the second counts only if a table can grow
+	growsTables               bool
 	start                     reader
 	references                []uint32          // functions that each get a global
 	referenceGlobals          map[uint32]uint32 // by function
@@ -84,8 +116,13 @@ type module struct {
 func (m *module) fuel() uint32    { return m.globals }
 func (m *module) scratch() uint32 { return m.globals + 1 }
 
+// Three types follow the module's own.
+func (m *module) refuelType() uint32 { return m.types }
+func (m *module) moveType() uint32   { return m.types + 1 }
+func (m *module) pairType() uint32   { return m.types + 2 }
+
 // Rewrite returns the module with its meter, and with no custom section but the
-// names of its functions and [GoSection].
+// names of its functions, [GoSection] and [WeightSection].
 func Rewrite(binary []byte) (rewritten []byte, err error) {
 	defer func() {
 		switch cause := recover().(type) {
@@ -104,8 +141,8 @@ func Rewrite(binary []byte) (rewritten []byte, err error) {
 		rewrite func(*reader, *writer)
 	}{
 		{sectionType, m.typeSection}, {sectionImport, m.importSection}, {sectionFunction, m.functionSection},
-		{sectionTable, tableSection}, {sectionMemory, memorySection}, {sectionGlobal, m.globalSection},
-		{sectionExport, m.exportSection}, {sectionElement, m.elementSection}, {sectionCode, m.codeSection}, {sectionData, dataSection},
+		{sectionTable, m.tableSection}, {sectionMemory, memorySection}, {sectionGlobal, m.globalSection},
+		{sectionExport, m.exportSection}, {sectionElement, m.elementSection}, {sectionCode, m.codeSection}, {sectionData, m.dataSection},
 	} {
 		r, present := in[step.id]
 		if !present {
@@ -129,14 +166,11 @@ func Rewrite(binary []byte) (rewritten []byte, err error) {
 		}
 	}
 	if custom[GoSection] != nil {
-		var section writer
-		section.sized([]byte(GoSection))
-		w.put(sectionCustom)
-		w.sized(append(section, 0))
+		w.custom(GoSection, []byte{0})
 	}
+	w.custom(WeightSection, m.weightSection())
 	if section := m.nameSection(custom["name"]); section != nil {
-		w.put(sectionCustom)
-		w.sized(section)
+		w.custom("name", section)
 	}
 	return w, nil
 }

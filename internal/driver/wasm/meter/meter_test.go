@@ -26,6 +26,8 @@ func withBody(body string, sections ...string) []byte {
 
 var errEnough = errors.New("enough")
 
+func longMove(_, _, _ uint32) { panic(errEnough) }
+
 // run calls f, and ends it after so many rations.
 func run(t *testing.T, binary []byte, most int) (result int32, rations int, err error) {
 	t.Helper()
@@ -40,7 +42,8 @@ func run(t *testing.T, binary []byte, most int) (result int32, rations int, err 
 			panic(errEnough)
 		}
 		stack[0] = Ration
-	}), nil, []wasm.ValueType{wasm.ValueTypeI32}).Export(Refuel).Instantiate(t.Context())
+	}), nil, []wasm.ValueType{wasm.ValueTypeI32}).Export(Refuel).
+		NewFunctionBuilder().WithFunc(longMove).Export(Fill).NewFunctionBuilder().WithFunc(longMove).Export(Copy).Instantiate(t.Context())
 	instance, err := runtime.Instantiate(t.Context(), metered)
 	if err = errors.Join(hostErr, err); err != nil {
 		t.Fatal(err)
@@ -58,7 +61,8 @@ func TestLongWorkOfEveryKindCallsTheHost(t *testing.T) {
 	for name, binary := range map[string][]byte{
 		"a loop":        withBody(noLocals + "\x03\x40\x0c\x00\x0b\x00"),
 		"recursion":     withBody(noLocals + "\x10\x00"),
-		"one long fill": withBody(noLocals+"\x41\x00\x41\x00\x41\x80\x80\x80\x04\xfc\x0b\x00\x41\x00", section(sectionMemory, "\x01\x00\x80\x01")),
+		"one long fill": withBody(noLocals+"\x41\x00\x41\x00\x41\x80\x80\x80\x01\xfc\x0b\x00\x41\x00", section(sectionMemory, "\x01\x00\x80\x01")),
+		"one long copy": withBody(noLocals+"\x41\x00\x41\x01\x41\x80\x80\x80\x01\xfc\x0a\x00\x00\x41\x00", section(sectionMemory, "\x01\x00\x80\x01")),
 	} {
 		if _, _, err := run(t, binary, 0); !errors.Is(err, errEnough) {
 			t.Errorf("%s ended with %v", name, err)
@@ -94,6 +98,15 @@ func TestInstructionsKeepTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestATrapShowsOnlyTheStartOfAName(t *testing.T) {
+	names := writer{1, 0}
+	names.sized([]byte("x" + strings.Repeat("é", 50_000)))
+	binary := append(withBody(noLocals+"\x00"), section(sectionCustom, "\x04name"+section(1, string(names)))...)
+	if _, _, err := run(t, binary, 1); err == nil || len(err.Error()) > 2*maxName || !strings.Contains(err.Error(), "xéé") {
+		t.Errorf("got %.500v", err)
+	}
+}
+
 var refused = map[string][]byte{
 	"binary format":      []byte("(module)"),
 	"preview 2":          []byte("\x00asm\x0d\x00\x01\x00"),
@@ -106,7 +119,11 @@ var refused = map[string][]byte{
 	"shared":             withBody(noLocals, section(sectionMemory, "\x01\x03\x01\x01")),
 	"tail calls":         withBody(noLocals + "\x12\x00"),
 	"not part of WASI":   []byte(Magic + section(sectionImport, "\x01\x08fumehood\x06refuel\x00\x00")),
-	"out of order":       withBody(noLocals, section(sectionType, "\x00")),
+	"not a reference":    withBody(noLocals, section(sectionTable, "\x01\x7e\x00\x01")),
+	"plain constant":     []byte(Magic + section(sectionGlobal, "\x01\x7e\x00\x42\x01\x0b") + section(sectionElement, "\x01\x05\x70\x01\x23\x00\x0b")),
+	"exports": []byte(Magic + section(sectionType, "\x01\x60\x00\x00") +
+		section(sectionFunction, "\x80\x80\x04"+strings.Repeat("\x00", 1<<16)) + section(sectionExport, "\x80\x80\x04")),
+	"out of order": withBody(noLocals, section(sectionType, "\x00")),
 }
 
 func TestWhatCannotBeMeteredIsRefusedWithAReason(t *testing.T) {
@@ -122,7 +139,7 @@ func FuzzRewrite(f *testing.F) {
 		f.Add(binary)
 	}
 	f.Fuzz(func(t *testing.T, binary []byte) {
-		if metered, err := Rewrite(binary); err == nil && len(metered) > 200+50*len(binary) {
+		if metered, err := Rewrite(binary); err == nil && len(metered) > 300+50*len(binary) {
 			t.Errorf("%d bytes became %d", len(binary), len(metered))
 		}
 	})

@@ -1,17 +1,22 @@
 package meter
 
+import (
+	"bytes"
+	"encoding/binary"
+)
+
 // What an import or an export can be.
 const (
 	kindFunction = 0
 	kindGlobal   = 3
 )
 
-// function reads a function's index. The import of [Refuel] comes first, and moves all others up.
-func (m *module) function(r *reader) uint32 { return r.index(m.functions, "function") + 1 }
+// function reads a function's index, and returns its new one.
+func (m *module) function(r *reader) uint32 { return r.index(m.functions, "function") + ownFunctions }
 
 func (m *module) typeSection(r *reader, w *writer) {
 	m.types = r.count(maxTypes, "types")
-	w.u32(m.types + 1)
+	w.u32(m.pairType() + 1)
 	for range m.types {
 		if r.byte() != typeFunction {
 			refuse("it has a type that is not a function's, as with garbage collection")
@@ -21,6 +26,8 @@ func (m *module) typeSection(r *reader, w *writer) {
 		valueTypes(r, w)
 	}
 	w.put(typeFunction, 0, 1, typeI32)
+	w.put(typeFunction, 3, typeI32, typeI32, typeI32, 0)
+	w.put(typeFunction, 2, typeI32, typeI32, 0)
 }
 
 func valueTypes(r *reader, w *writer) {
@@ -33,10 +40,15 @@ func valueTypes(r *reader, w *writer) {
 
 func (m *module) importSection(r *reader, w *writer) {
 	m.functions = r.count(maxValues, "imports")
-	w.u32(m.functions + 1)
-	w.sized([]byte(HostModule))
-	w.sized([]byte(Refuel))
-	w.op(kindFunction, m.types)
+	w.u32(m.functions + ownFunctions)
+	own := func(name string, kind uint32) {
+		w.sized([]byte(HostModule))
+		w.sized([]byte(name))
+		w.op(kindFunction, kind)
+	}
+	own(Refuel, m.refuelType())
+	own(Fill, m.moveType())
+	own(Copy, m.moveType())
 	for range m.functions {
 		from, name := r.sized(), r.sized()
 		if r.byte() != kindFunction || string(from) != WASI {
@@ -58,17 +70,19 @@ func (m *module) functionSection(r *reader, w *writer) {
 }
 
 // tableSection gives every table a largest size.
-func tableSection(r *reader, w *writer) {
+func (m *module) tableSection(r *reader, w *writer) {
 	count := r.count(maxTables, "tables")
 	w.u32(count)
 	for range count {
-		w.put(r.valueType(), 1)
+		w.put(r.referenceType(), 1)
 		bounded, most := r.index(2, "kind of table") == 1, uint32(MaxTableSize)
-		w.u32(r.count(MaxTableSize, "entries in a table"))
+		least := r.count(MaxTableSize, "entries in a table")
 		if bounded {
 			most = min(most, r.u32())
 		}
+		w.u32(least)
 		w.u32(most)
+		m.weight, m.tableRoom = m.weight+entryWeight*uint64(least), m.tableRoom+entryWeight*uint64(most)
 	}
 }
 
@@ -111,19 +125,23 @@ func (m *module) withOwnGlobals(original writer) (w writer) {
 	return w
 }
 
+// constant takes one value. Only an imported global could be read here, and there is none.
 func (m *module) constant(r *reader, w *writer) {
-	for op := r.byte(); op != opEnd; op = r.byte() {
-		if op == opRefFunc {
-			w.op(op, m.function(r))
-		} else {
-			m.plain(op, r, w)
-		}
+	op := r.byte()
+	isValue := op == opRefNull || op == opVector || (op >= opI32Const && op <= opF64Const)
+	if op == opRefFunc {
+		w.op(op, m.function(r))
+	} else if isValue {
+		m.plain(op, r, w)
+	}
+	if (op != opRefFunc && !isValue) || r.byte() != opEnd {
+		refuse("it has an initialiser that is not a plain constant")
 	}
 	w.put(opEnd)
 }
 
 func (m *module) exportSection(r *reader, w *writer) {
-	count := r.count(maxFunctions, "exports")
+	count := r.count(min(maxFunctions, maxExportPairs/(m.functions+1)), "exports")
 	if m.start == nil {
 		w.u32(count)
 	} else {
@@ -158,7 +176,7 @@ func (m *module) elementSection(r *reader, w *writer) {
 			m.constant(r, w)
 		}
 		if flags&(passive|explicit) != 0 && flags&expressions != 0 {
-			w.put(r.valueType())
+			w.put(r.referenceType())
 		} else if flags&(passive|explicit) != 0 {
 			w.put(r.byte())
 		}
@@ -167,6 +185,7 @@ func (m *module) elementSection(r *reader, w *writer) {
 			refuse("it has more than %d elements", maxElements)
 		}
 		left -= count
+		m.weight += segmentWeight + elementWeight*uint64(count)
 		w.u32(count)
 		for range count {
 			if flags&expressions != 0 {
@@ -178,9 +197,19 @@ func (m *module) elementSection(r *reader, w *writer) {
 	}
 }
 
-func dataSection(r *reader, w *writer) {
-	w.u32(r.count(maxSegments, "data segments"))
+func (m *module) dataSection(r *reader, w *writer) {
+	segments := r.count(maxSegments, "data segments")
+	m.weight += segmentWeight * uint64(segments)
+	w.u32(segments)
 	w.put(r.bytes(uint32(len(*r)))...)
+}
+
+func (m *module) weightSection() []byte {
+	weight := m.weight + (globalWeight+elementWeight)*(uint64(m.globals)+uint64(len(m.references)))
+	if m.growsTables {
+		weight += m.tableRoom
+	}
+	return binary.AppendUvarint(nil, weight)
 }
 
 // nameSection keeps the names that a trap's stack shows, if they can be read.
@@ -196,9 +225,9 @@ func (m *module) nameSection(r reader) (section writer) {
 	names.u32(count)
 	for range count {
 		names.u32(m.function(&r))
-		names.sized(r.sized())
+		name := r.sized()
+		names.sized(bytes.ToValidUTF8(name[:min(len(name), maxName)], nil))
 	}
-	section.sized([]byte("name"))
 	section.put(functionNames)
 	section.sized(names)
 	return section

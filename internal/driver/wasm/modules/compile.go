@@ -3,6 +3,7 @@ package modules
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -107,6 +108,7 @@ type Module struct {
 	Runtime  wazero.Runtime
 	Compiled wazero.CompiledModule
 	FromGo   bool
+	Weight   int64 // as in [meter.WeightSection]
 	cache    wazero.CompilationCache
 }
 
@@ -127,7 +129,13 @@ func open(ctx context.Context, dir string, metered []byte) (_ *Module, err error
 		return nil, err
 	}
 	for _, section := range m.Compiled.CustomSections() {
-		m.FromGo = m.FromGo || section.Name() == meter.GoSection
+		switch section.Name() {
+		case meter.GoSection:
+			m.FromGo = true
+		case meter.WeightSection:
+			weight, _ := binary.Uvarint(section.Data())
+			m.Weight = int64(weight)
+		}
 	}
 	return m, nil
 }

@@ -23,7 +23,7 @@ import (
 const (
 	// format names the folder of all modules. It changes with the meter, with
 	// what the host provides, and with wazero.
-	format = "v1-wazero-1.12.0"
+	format = "v2-wazero-1.12.0"
 	// DefaultLimit is what each tenant's modules may take on disk.
 	DefaultLimit = api.GiB
 
@@ -49,8 +49,11 @@ type Library struct {
 
 type key struct{ tenant, digest string }
 
-// queue has a tenant's uploads.
-type queue struct{ waiting, turn chan struct{} }
+// queue has a tenant's uploads and loads.
+type queue struct {
+	waiting, turn chan struct{}
+	loading       sync.Mutex // a load can take as much memory as a compilation
+}
 
 func (l *Library) folder(k key) (string, error) {
 	hash, prefixed := strings.CutPrefix(k.digest, digestPrefix)
@@ -119,7 +122,7 @@ func (l *Library) queue(tenant string) *queue {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.tenants[tenant] == nil {
-		l.tenants[tenant] = &queue{make(chan struct{}, maxUploads), make(chan struct{}, 1)}
+		l.tenants[tenant] = &queue{waiting: make(chan struct{}, maxUploads), turn: make(chan struct{}, 1)}
 	}
 	return l.tenants[tenant]
 }

@@ -75,6 +75,18 @@ func TestTheModuleUsedLongestAgoMakesRoom(t *testing.T) {
 	want(t, errors.Join(load(l, "a", used), load(l, "b", others)), nil)
 }
 
+func TestRunningModulesAreBoundedLikeTheCache(t *testing.T) {
+	l := newLibrary(t)
+	l.Limit = 256 * api.KiB
+	_, release, err := l.Load("a", add(t, l, "a", "x"))
+	want(t, err, nil)
+	next := add(t, l, "a", "y")
+	want(t, load(l, "a", next), api.Busy)
+	want(t, load(l, "b", add(t, l, "b", "y")), nil)
+	release()
+	want(t, load(l, "a", next), nil)
+}
+
 func TestADamagedModuleIsDroppedAndCanBeSentAgain(t *testing.T) {
 	l := newLibrary(t)
 	digest := add(t, l, "a", "x")

@@ -1,6 +1,7 @@
 package modules
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -33,6 +34,10 @@ func (l *Library) Load(tenant, digest string) (_ *Module, release func(), err er
 	k := key{tenant, digest}
 	e, stale := l.use(k)
 	e.once.Do(func() {
+		l.prepare.Do(l.sweep)
+		q := l.queue(tenant)
+		q.loading.Lock()
+		defer q.loading.Unlock()
 		var size api.Size
 		e.module, size, e.err = l.read(k)
 		l.mu.Lock()
@@ -79,6 +84,13 @@ func (l *Library) read(k key) (*Module, api.Size, error) {
 		return nil, 0, err
 	}
 	dir, _ := l.folder(k) // it was found
+	size := sizeOf(dir)
+	// The disk's cache does not bound these, since one that leaves it goes on running.
+	if limit := cmp.Or(l.Limit, DefaultLimit); l.running(k.tenant)+size > limit {
+		busy := api.Errorf(api.Busy, "compiled, the tenant's running modules would take more than %s", limit)
+		busy.RetryAfter = 1
+		return nil, 0, busy.WithHint("try again when one has ended; the operator raises that with --wasm-cache")
+	}
 	metered, err := os.ReadFile(filepath.Join(dir, meteredFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, err
@@ -87,7 +99,18 @@ func (l *Library) read(k key) (*Module, api.Size, error) {
 	if err != nil {
 		return nil, 0, errors.Join(api.Errorf(api.Damaged, "the cached module was damaged, and is dropped: %.200v", err).WithHint("run it again"), discard(dir))
 	}
-	return module, sizeOf(dir), nil
+	return module, size, nil
+}
+
+func (l *Library) running(tenant string) (size api.Size) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for k, e := range l.loaded {
+		if k.tenant == tenant && e.users > 0 {
+			size += e.size
+		}
+	}
+	return size
 }
 
 // unloadIdle needs the lock.

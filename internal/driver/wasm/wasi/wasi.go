@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tetratelabs/wazero"
@@ -109,7 +110,15 @@ func Provide(ctx context.Context, runtime wazero.Runtime) error {
 		}), params, results).Export(name)
 	}
 	_, systemErr := system.Instantiate(ctx)
-	_, err := runtime.NewHostModuleBuilder(meter.HostModule).NewFunctionBuilder().WithGoFunction(wasm.GoFunc(func(ctx context.Context, stack []uint64) {
+	own := runtime.NewHostModuleBuilder(meter.HostModule)
+	for name, do := range map[string]func(*Process, args){meter.Fill: (*Process).fill, meter.Copy: (*Process).move} {
+		own.NewFunctionBuilder().WithGoModuleFunction(wasm.GoModuleFunc(func(ctx context.Context, module wasm.Module, stack []uint64) {
+			p := ctx.Value(processKey{}).(*Process)
+			p.memory = module.Memory()
+			do(p, stack)
+		}), slices.Repeat(i32, 3), nil).Export(name)
+	}
+	_, err := own.NewFunctionBuilder().WithGoFunction(wasm.GoFunc(func(ctx context.Context, stack []uint64) {
 		ctx.Value(processKey{}).(*Process).Host.Check()
 		stack[0] = meter.Ration
 	}), nil, i32).Export(meter.Refuel).Instantiate(ctx)
