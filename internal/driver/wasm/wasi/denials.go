@@ -57,8 +57,7 @@ func (p *Process) mayGrow(fd int, size int64) error {
 		return nil
 	}
 	// Two subvolumes of one disk differ in their ids, but not in their size.
-	var kept unix.Statfs_t
-	if unix.Statfs(p.View.ReserveOf, &kept) == nil && kept.Blocks != fs.Blocks {
+	if kept := p.View.reservedBlocks; kept != 0 && kept != fs.Blocks {
 		return nil
 	}
 	p.Host.Deny(api.Denial{

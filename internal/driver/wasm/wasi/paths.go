@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/policy"
 )
 
@@ -92,9 +94,11 @@ func (p *Process) reopen(f *file, pin int, options uint32) (err error) {
 			return err
 		}
 	}
-	f.fd, err = unix.Open("/proc/self/fd/"+strconv.Itoa(pin), mode, 0)
+	f.fd, err = unix.Open(pathOf(pin), mode, 0)
 	return err
 }
+
+func pathOf(pin int) string { return "/proc/self/fd/" + strconv.Itoa(pin) }
 
 func (p *Process) stat(a args) error {
 	at, err := p.locate(a.u32(0), a.u32(2), a.u32(3), a.u32(1)&followLast|probing)
@@ -191,11 +195,16 @@ func (p *Process) rename(a args) error {
 	if p.View.holdsHidden(from.path) { // which would no longer be
 		return p.denyHidden(from.path, false)
 	}
+	moves := func(f *file) bool { return f != nil && f.mount == from.mount && policy.Within(f.path, from.path) }
+	// Or the paths that are kept of open files could grow without end.
+	if slices.ContainsFunc(p.files, func(f *file) bool { return moves(f) && len(f.path)+len(to.path)-len(from.path) > api.MaxPath }) {
+		return unix.ENAMETOOLONG
+	}
 	err = p.change(from, func(oldFolder int, oldName string) error {
 		return p.change(to, func(folder int, name string) error { return unix.Renameat(oldFolder, oldName, folder, name) })
 	})
 	for _, f := range p.files {
-		if err == nil && f != nil && f.mount == from.mount && policy.Within(f.path, from.path) {
+		if err == nil && moves(f) {
 			f.path = to.path + f.path[len(from.path):]
 		}
 	}
@@ -207,15 +216,20 @@ func (p *Process) link(a args) error {
 	if err != nil {
 		return err
 	}
-	return p.change(from, func(oldFolder int, oldName string) error {
+	if err := p.mayWrite(from); err != nil {
+		return err
+	}
+	return p.pinned(from, func(pin int) error { // by name, another module could swap it after the check
 		var stat unix.Stat_t
-		if err := unix.Fstatat(oldFolder, oldName, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		if err := unix.Fstat(pin, &stat); err != nil {
 			return err
 		}
 		if kindOf(stat.Mode) != kindFile || stat.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
 			return p.deny(unix.EPERM, from.path, "plain-files-only", "a hard link can be only to a plain file with no setuid or setgid bit; copy it")
 		}
-		return p.add(to, func(folder int, name string) error { return unix.Linkat(oldFolder, oldName, folder, name, 0) })
+		return p.add(to, func(folder int, name string) error {
+			return unix.Linkat(unix.AT_FDCWD, pathOf(pin), folder, name, unix.AT_SYMLINK_FOLLOW)
+		})
 	})
 }
 

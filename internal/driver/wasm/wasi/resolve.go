@@ -95,9 +95,11 @@ func (p *Process) resolve(name string, how uint32) (place, error) {
 			continue
 		case at.mount == nil:
 			return place{}, p.denyOutside(path.Join(next, path.Join(rest...)), how&probing != 0)
-		case p.View.hides(next):
-			return place{}, p.denyHidden(next, how&probing != 0)
-		case len(rest) == 0 && how&followLast == 0:
+		}
+		if err := p.checkCovered(at, how&probing != 0); err != nil {
+			return place{}, err
+		}
+		if len(rest) == 0 && how&followLast == 0 {
 			return at, nil
 		}
 		target, err := p.linkAt(at, len(rest) > 0)

@@ -26,13 +26,15 @@ type View struct {
 	AsOwners bool
 	Written  *atomic.Int64
 
-	mounts []*mount // the longest target first
+	mounts         []*mount // the longest target first
+	reservedBlocks uint64   // the size of that disk, if it is known
 }
 
 type mount struct {
 	api.Mount
-	root  int
-	owner owner
+	root    int
+	owner   owner
+	covered map[fileID]string // the paths that they had at the start
 }
 
 // Mount adds one, whose source has no links in its path.
@@ -41,7 +43,7 @@ func (v *View) Mount(spec api.Mount) error {
 	if err != nil {
 		return api.Errorf(api.Invalid, "cannot mount %s: %v", spec.Source, err)
 	}
-	m := &mount{Mount: spec, root: root, owner: owner{os.Geteuid(), os.Getegid()}}
+	m := &mount{Mount: spec, root: root, owner: owner{os.Geteuid(), os.Getegid()}, covered: map[fileID]string{}}
 	v.add(m)
 	var stat unix.Stat_t
 	if err := unix.Fstat(root, &stat); err != nil {
@@ -52,6 +54,10 @@ func (v *View) Mount(spec api.Mount) error {
 	}
 	if v.AsOwners {
 		m.owner = owner{int(stat.Uid), int(stat.Gid)}
+	}
+	var kept unix.Statfs_t
+	if spec.Mode == api.ReadWrite && unix.Statfs(v.ReserveOf, &kept) == nil { // a mount's owner could not ask
+		v.reservedBlocks = kept.Blocks
 	}
 	return nil
 }
@@ -125,6 +131,10 @@ func (p *Process) pin(at place) (fd int, err error) {
 	if err := p.identity.become(at.mount.owner); err != nil {
 		return -1, err
 	}
+	return at.open()
+}
+
+func (at place) open() (fd int, err error) {
 	if at.path == at.mount.Target {
 		return unix.FcntlInt(uintptr(at.mount.root), unix.F_DUPFD_CLOEXEC, 0)
 	}
