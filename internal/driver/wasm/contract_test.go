@@ -2,6 +2,7 @@ package wasm_test
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/fumehood/fumehood/api"
 	"github.com/fumehood/fumehood/internal/driver"
 	"github.com/fumehood/fumehood/internal/driver/wasm"
+	"github.com/fumehood/fumehood/internal/driver/wasm/meter"
 	"github.com/fumehood/fumehood/internal/driver/wasm/wasmtest"
 	"github.com/fumehood/fumehood/internal/wire"
 )
@@ -149,6 +151,48 @@ func TestAFirstMemoryPastTheLimitAndAHostThatIsShort(t *testing.T) {
 	m.start(driver.Spec{Limits: api.Limits{Memory: api.MiB}}).fails("", api.ExitSignaled+int(unix.SIGKILL), "memory=1MiB")
 	short := &wasm.Driver{Modules: tier.Modules, Shortage: func() string { return "the host is short" }}
 	m.startOn(short, driver.Spec{}).fails("", api.ExitSignaled+int(unix.SIGKILL), "host-memory")
+}
+
+func TestTablesAndStacksCountAsMemory(t *testing.T) {
+	small := driver.Spec{Limits: api.Limits{Memory: 2 * api.MiB}}
+	const start = "\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00%s\x07\x0a\x01\x06_start\x00\x00\x0a%s"
+	const tableOf4MiB, nothing, recursion = "\x04\x06\x01\x70\x00\x80\x80\x20", "\x04\x01\x02\x00\x0b", "\x06\x01\x04\x00\x10\x00\x0b"
+	tables := upload(t, fmt.Appendf([]byte(meter.Magic), start, tableOf4MiB, nothing), nil)
+	tables.start(driver.Spec{}).ok("")
+	tables.start(small).fails("", api.ExitSignaled+int(unix.SIGKILL), "memory=2MiB")
+	b := upload(t, fmt.Appendf([]byte(meter.Magic), start, "", recursion), nil).start(small)
+	b.fails("", 134, "memory=2MiB")
+	equal(t, b.usage().Memory, 0)
+}
+
+func TestKeptOutputCannotFillAHostThatIsShort(t *testing.T) {
+	binary, err := wasmtest.ProbeC()
+	b := upload(t, binary, err).startOn(&wasm.Driver{Modules: tier.Modules, Shortage: func() string { return "the host is short" }}, driver.Spec{})
+	b.background("yes")
+	b.eventually("a start is refused", func() bool {
+		_, err := b.guest.Start(t.Context(), b.command("exit 0"), func(api.Event) error { return nil })
+		return errors.Is(err, api.Busy)
+	})
+}
+
+func TestLongFillsAndCopiesKeepTheirMeaning(t *testing.T) {
+	b := fromC(t, `
+		#include <string.h>
+		static volatile unsigned char all[4000000];
+		int main(int argc, char **argv) {
+			int size = 3000000 + argc;
+			char *at = (char *)all;
+			for (int i = 0; i < sizeof all; i++) all[i] = i % 251;
+			memmove(at + 7, at, size);
+			for (int i = 0; i < size; i++) if (all[i + 7] != i % 251) return 1;
+			memmove(at, at + 7, size);
+			for (int i = 0; i < size; i++) if (all[i] != i % 251) return 2;
+			memset(at + 1, 255, size);
+			for (int i = 0; i < sizeof all; i++) if ((all[i] == 255) != (i >= 1 && i <= size)) return 3;
+			if (argc > 1) memset(at, 0, 2 * size);
+		}`, "-mbulk-memory").start(driver.Spec{})
+	b.ok("")
+	b.fails("past-the-end", 134, "")
 }
 
 func TestAFrozenModuleWaitsAndAStopEndsIt(t *testing.T) {

@@ -18,7 +18,7 @@ func (d *Driver) describe() driver.Features {
 		MinMemory: api.MiB, DefaultMemory: defaultMemory,
 		Denials: []api.DenialKind{api.DeniedFile, api.DeniedMemory, api.DeniedDisk},
 		Gates: []api.Gate{
-			{Name: driver.GateMemory, Detail: "of its modules' linear memories"},
+			{Name: driver.GateMemory, Detail: "of its modules' memories, tables and stacks"},
 			{Name: driver.GatePids, Detail: "modules at once"},
 			{Name: driver.GateMountSockets, Detail: "only plain files and folders open"},
 			lacks(driver.GateSoftMemory, "memory is never reclaimed", "use --memory alone, or --tier native"),

@@ -19,7 +19,9 @@ type instance struct {
 	wasm.Module
 	// stack is that of the call under way. wazero does not export it, so a test
 	// sees that it is still found.
-	stack reflect.Value
+	stack  reflect.Value
+	memory *memory
+	weight int64 // but for those two
 }
 
 func (i *instance) exports(name string) bool { return i.ExportedFunction(name) != nil }
@@ -32,7 +34,7 @@ func (i *instance) call(ctx context.Context, name string, args ...uint64) ([]uin
 
 // checkStack is for within a call.
 func (i *instance) checkStack() {
-	if i.stack.Kind() == reflect.Slice && i.stack.Len() > maxStack {
+	if i.stack.Kind() == reflect.Slice && (i.stack.Len() > maxStack || !i.memory.cover(i.weight+int64(i.stack.Len()))) {
 		panic(errStackOverflow)
 	}
 }

@@ -107,6 +107,9 @@ func (j *job) execute(module *modules.Module, request *wire.Start) (err error) {
 	defer p.Close()
 	memory := &memory{job: j}
 	defer memory.Free()
+	if j.instance.memory, j.instance.weight = memory, module.Weight; !memory.cover(module.Weight) {
+		return errNoMemory
+	}
 	defer func() {
 		// wazero turns a panic in a call into an error, and not one in making the instance.
 		if cause := recover(); memory.refusedAtStart {
@@ -141,6 +144,7 @@ func (j *job) Print(stderr bool, data []byte) {
 	if stderr {
 		kind = wire.KindStderr
 	}
+	j.machine.driver.printed.Add(int64(len(data)))
 	j.streams.Write(kind, data, j.Wait)
 }
 

@@ -22,6 +22,17 @@ func (b *budget) take(size int64) bool {
 	return true
 }
 
+// askStep is how much may be taken between two questions about the host's memory.
+// Asking each time would cost a short run a tenth of its time.
+const askStep = int64(16 * api.MiB)
+
+func (d *Driver) shortage() string {
+	if d.Shortage == nil {
+		return ""
+	}
+	return d.Shortage()
+}
+
 var errNoMemory = errors.New("the module's first memory is past the limit")
 
 // memory is a module's linear memory. It is a mapping of its own, so that it
@@ -31,6 +42,7 @@ type memory struct {
 	most    uint64
 	mapping []byte
 	size    int64
+	extra   int64 // what is counted for the instance and its stack
 
 	started, refusedAtStart bool
 }
@@ -52,16 +64,38 @@ func (m *memory) Reallocate(size uint64) []byte {
 }
 
 func (m *memory) grow(size int64) bool {
+	if !m.take(size-m.size, func() string { return m.open(size) }) {
+		return false
+	}
+	m.size = size
+	return true
+}
+
+// cover counts what an instance has on the daemon's heap, past what any may have.
+func (m *memory) cover(weight int64) bool {
+	const free = int64(api.MiB)
+	more := weight - free - m.extra
+	if more <= 0 {
+		return true
+	}
+	if !m.take(more, m.job.machine.driver.shortage) {
+		return false
+	}
+	m.extra += more
+	return true
+}
+
+// take draws on both budgets, unless get says why the host cannot give that much.
+func (m *memory) take(more int64, get func() (shortage string)) bool {
 	sandbox, host := &m.job.machine.memory, &m.job.machine.driver.memory
-	more, limit := size-m.size, api.Size(sandbox.limit.Load())
+	limit := api.Size(sandbox.limit.Load())
 	if !sandbox.take(more) {
 		m.deny("memory="+limit.String(), fmt.Sprintf("it was refused more memory; use less, or create the sandbox with --memory %s", 2*limit))
 		return false
 	}
 	shortage := "the daemon's modules together have half of the host's memory"
 	if host.take(more) {
-		if shortage = m.open(size); shortage == "" {
-			m.size = size
+		if shortage = get(); shortage == "" {
 			return true
 		}
 		host.used.Add(-more)
@@ -74,9 +108,8 @@ func (m *memory) grow(size int64) bool {
 // open makes the first bytes of the mapping usable. The rest stay out of reach,
 // in case compiled code were to miss a bounds check.
 func (m *memory) open(size int64) (shortage string) {
-	const step = int64(16 * api.MiB) // asking at every growth would cost a short run a tenth of its time
-	if ask := m.job.machine.driver.Shortage; ask != nil && size/step > m.size/step {
-		if shortage = ask(); shortage != "" {
+	if size/askStep > m.size/askStep {
+		if shortage = m.job.machine.driver.shortage(); shortage != "" {
 			return shortage
 		}
 	}
@@ -102,7 +135,7 @@ func (m *memory) Free() {
 	if m.mapping != nil {
 		_ = unix.Munmap(m.mapping) // it cannot fail
 	}
-	m.job.machine.memory.used.Add(-m.size)
-	m.job.machine.driver.memory.used.Add(-m.size)
-	m.mapping, m.size = nil, 0
+	m.job.machine.memory.used.Add(-m.size - m.extra)
+	m.job.machine.driver.memory.used.Add(-m.size - m.extra)
+	m.mapping, m.size, m.extra = nil, 0, 0
 }

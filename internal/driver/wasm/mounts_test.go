@@ -130,6 +130,38 @@ func TestHiddenFilesStayOutOfReach(t *testing.T) {
 	})
 }
 
+func TestWhatIsHiddenOrCoveredStaysSoUnderAnotherName(t *testing.T) {
+	dir := folder(t, map[string]string{"app/.env": "secret", "app/keys/id": "secret", "app/kept/a": "one", "app/a": "plain"})
+	must(t, os.Link(dir+"/app/.env", dir+"/twin"))
+	spec := workspace(dir, api.Mount{Source: dir + "/app/kept", Target: "/workspace/app/kept", Mode: api.ReadOnly})
+	spec.Hidden = []string{"/workspace/app/.env", "/workspace/app/keys"}
+	binary, err := wasmtest.ProbeC()
+	b := upload(t, binary, err).start(spec)
+	must(t, os.Rename(dir+"/app", dir+"/moved"))
+	for _, line := range []string{"cat twin", "cat moved/.env", "cat moved/keys/id", "ln moved/.env b"} {
+		b.fails(line, eAccess, "hide")
+	}
+	b.fails("write moved/kept/a x", eAccess, "mounts-only")
+	equal(t, b.ok("cat moved/a")+b.ok("cat app/kept/a"), "plainone")
+}
+
+func TestRenamesCannotLengthenAnOpenFilesPathWithoutEnd(t *testing.T) {
+	const eTooLong = 37
+	fromC(t, `
+		#include <errno.h>
+		#include <fcntl.h>
+		#include <stdio.h>
+		#include <string.h>
+		#include <sys/stat.h>
+		int main(void) {
+			char deeper[256] = "b/";
+			memset(deeper + 2, 'x', 250);
+			mkdir("a", 0777);
+			open("a/file", O_WRONLY | O_CREAT);
+			for (int i = 0; i < 30; i++) if (mkdir("b", 0777) || rename("a", deeper) || rename("b", "a")) return errno;
+		}`).start(workspace(t.TempDir())).fails("", eTooLong, "")
+}
+
 func TestOnlyPlainFilesOpen(t *testing.T) {
 	inBothLanguages(t, func(m module) {
 		dir := m.TempDir()
@@ -195,4 +227,10 @@ func TestWritesStopAtTheDisksReserveAsRoot(t *testing.T) {
 	b.ok("fill /elsewhere/big 8")
 	b.ok("rm big")
 	b.ok("fill small 1")
+
+	// This disk has less than the reserve, and its owner cannot see the one that keeps it.
+	must(t, os.Chown(disk, 4321, 4321))
+	spec.Dir, spec.DiskReserve = elsewhere+"/sandbox", api.GiB
+	must(t, os.Chmod(filepath.Dir(elsewhere), 0o700))
+	b.start(spec).ok("fill other 1")
 }

@@ -44,6 +44,7 @@ type Driver struct {
 	processors  chan struct{}
 	memory      budget
 	descriptors atomic.Int64
+	printed     atomic.Int64 // bytes, since the host was last seen to have memory
 
 	mu      sync.Mutex
 	jobs    int
@@ -78,6 +79,7 @@ func (d *Driver) Start(_ context.Context, spec driver.Spec) (driver.Machine, err
 			return nil, err
 		}
 	}
+	m.view.Cover()
 	m.memory.limit.Store(int64(spec.Memory))
 	m.outputBudget = spec.OutputBudget()
 	m.outputLeft.Store(m.outputBudget)
@@ -99,6 +101,13 @@ func (d *Driver) refusal(what, gate string) error {
 
 // admit counts a job, until leave is called.
 func (d *Driver) admit(tenant string) (leave func(), err error) {
+	// The daemon keeps the output of ended jobs, in any number of sandboxes.
+	if d.printed.Load() > askStep {
+		if shortage := d.shortage(); shortage != "" {
+			return nil, &api.Error{Code: api.Busy, Message: shortage, Hint: "remove some sandboxes, or try again later", RetryAfter: 5}
+		}
+		d.printed.Store(0)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.jobs >= maxJobs || d.tenants[tenant] >= maxTenantJobs {
