@@ -218,8 +218,9 @@ func TestDamagedMemoryIsNamed(t *testing.T) {
 	b := withMemory(t).create()
 	b.sh("echo kept >file")
 	b.ok("pause", "--disk", b.id)
-	must(t, os.Truncate(filepath.Join(b.home, "sandboxes", b.id, "memory/kernel/pages.img"), 1))
-	b.refuses(b.script("true"), "cannot wake", "pages.img", "fumehood stop")
+	pages := map[api.Tier]string{api.GVisor: "kernel/pages.img", api.MicroVM: "machine/memory"}[b.tier]
+	must(t, os.Truncate(filepath.Join(b.home, "sandboxes", b.id, "memory", pages), 1))
+	b.refuses(b.script("true"), "cannot wake", filepath.Base(pages), "changed size", "fumehood stop")
 	equal(t, b.status().State, api.Asleep)
 	b.ok("rollback", b.id, "@0")
 	equal(t, b.sh("ls"), "")
